@@ -1,0 +1,1 @@
+"""Rasters, grids, outlines and true measures. Nothing here knows a model."""

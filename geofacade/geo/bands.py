@@ -1,0 +1,137 @@
+"""From a raster's bands, whatever their order and type, to 8-bit red, green, blue and validity."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from geofacade.arrays import Array
+from geofacade.errors import GeofacadeWarning
+
+_COLOURS = ("red", "green", "blue")
+_FULL_SCALES = (1, 255, 1023, 4095, 16383, 65535)
+
+Stretch = tuple[float, float]
+"""The values that become black and white."""
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Which bands hold the colours, and how empty ground is marked."""
+
+    colours: tuple[int, ...]
+    alpha: int | None
+    has_mask: bool
+    nodata: float | None
+    dtype: str
+    palette: Array | None
+
+    @classmethod
+    def of(cls, dataset: DatasetReader) -> "Bands":
+        """Settle the bands of an open raster."""
+        kinds = dataset.colorinterp
+        colours = _colour_bands(dataset)
+        alpha = kinds.index(ColorInterp.alpha) + 1 if ColorInterp.alpha in kinds else None
+        dtype, nodata, palette = dataset.dtypes[colours[0] - 1], dataset.nodata, None
+        if kinds[0] == ColorInterp.palette:
+            entries = dataset.colormap(1)
+            palette = np.zeros((np.iinfo(dtype).max + 1, 4), np.uint8)
+            palette[list(entries)] = list(entries.values())
+        elif dtype == "uint8" and nodata == 255 and len(colours) == 3:
+            nodata = None  # sunlit metal roofs reach 255 too; `coverage` tells them from a white collar
+        has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+        return cls(colours, None if alpha in colours else alpha, has_mask, nodata, dtype, palette)
+
+    @property
+    def needs_stretch(self) -> bool:
+        """Whether the values are anything but 8-bit colours."""
+        return self.dtype != "uint8" and self.palette is None
+
+    @property
+    def is_measurement(self) -> bool:
+        """Whether this is one band of heights or other measurements, not a picture."""
+        return len(self.colours) == 1 and self.needs_stretch and self.dtype != "uint16"
+
+    def read_values(self, dataset: DatasetReader, window: Window) -> tuple[Array, Array | None]:
+        """Return the colour bands, then any alpha, as rows × columns × bands; and what else marks valid pixels."""
+        indexes = [*self.colours, self.alpha] if self.alpha else list(self.colours)
+        shape = (window.height, window.width, len(indexes))
+        valid = dataset.read_masks(1, window=window) if self.has_mask else None
+        if valid is not None and not valid.any():
+            return np.zeros(shape, self.dtype), valid
+        values = np.empty(shape, self.dtype)
+        dataset.read(indexes, window=window, out=values.transpose(2, 0, 1))  # GDAL is fastest into interleaved pixels
+        count = len(self.colours)
+        if values.dtype.kind == "f":
+            valid = _both(valid, np.isfinite(values).all(axis=2).view(np.uint8) * np.uint8(255))
+        if self.nodata is not None and not np.isnan(self.nodata):
+            differs = np.logical_or.reduce([values[..., band] != self.nodata for band in range(count)])
+            valid = _both(valid, differs.view(np.uint8) * np.uint8(255))
+        if self.alpha and (count == 1 or self.needs_stretch):
+            valid = _both(valid, (values[..., count] > 0).view(np.uint8) * np.uint8(255))
+            values = values[..., :count]
+        return values, valid
+
+    def read_rgba(self, dataset: DatasetReader, window: Window, stretch: Stretch) -> Array:
+        """Return 8-bit pixels, with a fourth channel of validity if the raster marks empty ground."""
+        values, valid = self.read_values(dataset, window)
+        if self.palette is not None:
+            values = self.palette[values[..., 0]]
+        elif self.needs_stretch:
+            low, high = stretch
+            floats = values.astype(np.float32)
+            np.fmin(np.fmax(floats, low, out=floats), high, out=floats)  # unlike clip, these remove NaN
+            values = cv2.convertScaleAbs(floats, alpha=255 / (high - low), beta=-255 * low / (high - low))
+        if values.ndim == 2 or values.shape[2] == 1:
+            values = cv2.cvtColor(values, cv2.COLOR_GRAY2RGB)
+        if valid is None:
+            return values
+        if values.shape[2] == 3:
+            return cv2.insertChannel(valid, cv2.cvtColor(values, cv2.COLOR_RGB2RGBA), 3)
+        return cv2.insertChannel(_both(valid, cv2.extractChannel(values, 3)), values, 3)
+
+
+def choose_stretch(samples: Iterable[Array]) -> Stretch:
+    """Choose one stretch for all colours and the whole raster, so that red stays red and tiles match.
+
+    >>> choose_stretch([np.arange(100, 3900)])  # 12 bits keep their own scale
+    (0.0, 4095.0)
+    >>> choose_stretch([])
+    (0.0, 255.0)
+    """
+    values = np.concatenate([np.zeros(0), *(sample.ravel() for sample in samples)])
+    if not values.size:
+        return 0.0, 255.0
+    low, high = (float(value) for value in np.percentile(values, [0.1, 99.9]))
+    for full in _FULL_SCALES:
+        if 0 <= low < full / 2 < high <= full:
+            return 0.0, float(full)
+    low = 0.0 if 0 <= low < high / 2 else low
+    return low, high if high > low else low + 1
+
+
+def _both(valid: Array | None, other: Array) -> Array:
+    return other if valid is None else cv2.min(valid, other)
+
+
+def _colour_bands(dataset: DatasetReader) -> tuple[int, ...]:
+    # Names come first: GDAL tags the first three bands of any 8-bit TIFF as RGB unless it is told otherwise.
+    names = [(name or "").strip().lower() for name in dataset.descriptions]
+    for labels in (names, [kind.name for kind in dataset.colorinterp]):
+        if all(colour in labels for colour in _COLOURS):
+            return tuple(labels.index(colour) + 1 for colour in _COLOURS)
+    if dataset.count < 3:
+        return (1,)
+    if dataset.count > 4:
+        warnings.warn(
+            f"{dataset.name} does not say which of its {dataset.count} bands are red, green and blue, so the first "
+            "three are used. To choose others, set their colour interpretation or name them Red, Green and Blue.",
+            GeofacadeWarning,
+            stacklevel=2,
+        )
+    return 1, 2, 3

@@ -1,0 +1,106 @@
+"""A sheet as chunks of whole blocks, each decoded once and at once reduced towards the wanted pixel size."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from geofacade.arrays import Array
+from geofacade.geo.bands import Stretch
+from geofacade.geo.grid import Grid
+from geofacade.geo.sheet import Sheet
+
+_CHUNK_SIDE_PX = 1024
+
+Box = tuple[int, int, int, int]
+"""Left, top, right and bottom, in pixels."""
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """The way to read one sheet for one grid.
+
+    Chunks are halved on their own, which leaves no seams. What remains of the change of scale, less than a factor
+    of two, is left for one interpolation of each whole tile.
+    """
+
+    sheet: Sheet
+    overview: int | None
+    halvings: tuple[int, int]
+    size: tuple[int, int]
+    """The width and height of the reduced sheet."""
+    chunk: tuple[int, int]
+    """The width and height of a reduced chunk."""
+    from_grid: Array
+    """The 2 × 3 matrix from the grid's pixel coordinates to the reduced sheet's."""
+    striped: bool
+
+    @classmethod
+    def plan(cls, sheet: Sheet, grid: Grid) -> "Chunks":
+        """Choose the coarsest overview that is still sharp enough, and chunks that fit its blocks."""
+        own, wanted = (np.array(tuple(g.transform)).reshape(3, 3) for g in (sheet.grid, grid))
+        wanted[:2, 2] -= own[:2, 2]  # map coordinates are large: subtract them before they can cost precision
+        matrix = np.linalg.solve(own[:2, :2], wanted[:2])
+        finest = np.hypot(*matrix[:, :2].T).min()
+        usable = [(factor, level) for level, factor in enumerate(sheet.overviews) if factor <= finest * 1.01]
+        overview = max(usable)[1] if usable else None
+        with sheet.open(overview) as dataset:
+            size, block = np.array(dataset.shape[::-1]), np.array(dataset.block_shapes[0][::-1])
+        matrix *= (size / (sheet.grid.width, sheet.grid.height))[:, None]
+        halvings = np.floor(np.log2(np.hypot(*matrix[:, :2].T) * 1.01)).clip(0).astype(int)
+        factor = 2**halvings
+        unit = np.lcm(block, factor)
+        width = unit[0] * math.ceil(_CHUNK_SIDE_PX / unit[0])
+        height = unit[1] * math.ceil(_CHUNK_SIDE_PX**2 / min(width, size[0]) / unit[1])
+        return cls(
+            sheet,
+            overview,
+            _pair(halvings),
+            _pair(-(-size // factor)),
+            _pair(np.array([width, height]) // factor),
+            matrix / factor[:, None],
+            striped=bool(block[0] >= size[0]),
+        )
+
+    def box_under(self, window: Box) -> Box:
+        """Return the reduced pixels that interpolating a window of the grid needs. The box may be empty."""
+        left, top, right, bottom = window
+        corners = self.from_grid @ np.array([[left, right, left, right], [top, top, bottom, bottom], [1, 1, 1, 1]])
+        margin = 0 if self.is_aligned else 1
+        low = np.clip(np.floor(corners.min(axis=1) + 1e-3) - margin, 0, self.size)
+        high = np.clip(np.ceil(corners.max(axis=1) - 1e-3) + margin, 0, self.size)
+        return *_pair(low), *_pair(high)
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether the reduced pixels are the grid's own, so that nothing is left to interpolate."""
+        (a, b, c), (d, e, f) = self.from_grid.tolist()
+        return bool(max(abs(a - 1), abs(b), abs(d), abs(e - 1)) < 1e-8 and abs(c - round(c)) + abs(f - round(f)) < 1e-3)
+
+    def origins_in(self, box: Box) -> list[tuple[int, int]]:
+        """Return the upper left corner of each chunk that a box touches."""
+        (left, top, right, bottom), (width, height) = box, self.chunk
+        if left == right or top == bottom:
+            return []
+        columns = range(left - left % width, right, width)
+        return [(x, y) for y in range(top - top % height, bottom, height) for x in columns]
+
+    def read(self, dataset: DatasetReader, origin: tuple[int, int], stretch: Stretch) -> Array:
+        """Decode and reduce one chunk."""
+        (x, y), (width, height), (across, down) = origin, self.chunk, self.halvings
+        window = Window(x << across, y << down, width << across, height << down).crop(*dataset.shape)
+        pixels = self.sheet.bands.read_rgba(dataset, window, stretch)
+        extra_rows, extra_columns = -window.height % 2**down, -window.width % 2**across
+        if extra_rows or extra_columns:
+            pixels = cv2.copyMakeBorder(pixels, 0, extra_rows, 0, extra_columns, cv2.BORDER_REPLICATE)
+        for step in range(max(across, down)):  # OpenCV's fast path for averaging is the factor of two
+            size = pixels.shape[1] >> (step < across), pixels.shape[0] >> (step < down)
+            pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+        return pixels
+
+
+def _pair(values: Array) -> tuple[int, int]:
+    return int(values[0]), int(values[1])

@@ -1,0 +1,49 @@
+"""Lengths and areas that are true on the ground, whatever the unit or distortion of the CRS."""
+
+import math
+
+import numpy as np
+import shapely
+from pyproj import CRS, Transformer
+
+from geofacade.arrays import Array, Geometries
+
+
+def ground_axes(crs: CRS, xy: Array) -> Array:
+    """Return, for each point, the 2 × 2 matrix that takes a step in map units to metres east and north."""
+    crs = crs.to_2d()
+    unit = crs.axis_info[0].unit_conversion_factor
+    geodetic, geod = crs.geodetic_crs, crs.get_geod()
+    if geodetic is None or geod is None:  # a site grid, which is true to scale by definition
+        return np.broadcast_to(np.eye(2) * unit, (len(xy), 2, 2))
+    step = 1 / (unit * geod.a) if crs.is_geographic else 1 / unit  # about a metre
+    points = xy[:, None, :] + np.array([[0, 0], [step, 0], [0, step]])
+    angles = Transformer.from_crs(crs, geodetic, always_xy=True).transform(points[..., 0], points[..., 1])
+    lon, lat = np.array(angles) * geodetic.axis_info[0].unit_conversion_factor
+    with np.errstate(invalid="ignore"):  # points off the globe give NaN, for the caller to report
+        curvature = 1 - geod.es * np.sin(lat[:, :1]) ** 2
+        turn = (lon[:, 1:] - lon[:, :1] + math.pi) % math.tau - math.pi
+        east = turn * geod.a * np.cos(lat[:, :1]) / np.sqrt(curvature)
+        north = (lat[:, 1:] - lat[:, :1]) * geod.a * (1 - geod.es) / curvature**1.5
+    axes: Array = np.stack([east, north], axis=1) / step
+    axes[np.abs(lat[:, 0]) > math.pi / 2] = np.nan
+    return axes
+
+
+def area_m2(geometries: Geometries, crs: CRS) -> Array:
+    """Return the area of each geometry on the ground. A missing geometry gives NaN.
+
+    >>> square = shapely.box(0, 8_399_738, 20, 8_399_758)  # Web Mercator doubles lengths at 60° north
+    >>> area_m2(np.array([square, shapely.Polygon()]), CRS("EPSG:3857")).round().tolist()
+    [100.0, 0.0]
+    >>> area_m2(np.array([]), CRS("EPSG:3857")).tolist()
+    []
+    """
+    geometries = np.asarray(geometries, dtype=object)
+    areas: Array = shapely.area(geometries)
+    real = areas > 0
+    if real.any():
+        bounds = shapely.bounds(geometries[real])
+        with np.errstate(invalid="ignore"):
+            areas[real] *= np.abs(np.linalg.det(ground_axes(crs, (bounds[:, :2] + bounds[:, 2:]) / 2)))
+    return areas

@@ -1,0 +1,104 @@
+"""From masks to valid polygons, and polygons that do not overlap."""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+import shapely
+
+from geofacade.arrays import Array, Geometries
+
+Patch = tuple[Array, int, int]
+"""A mask of bytes, not zero on the object, and the column and row of its first pixel."""
+
+
+def trace(patches: Iterable[Patch], *, tolerance_px: float = 1.0) -> Geometries:
+    """Return one valid MultiPolygon for each mask, along the outer edges of its pixels, with holes and all parts.
+
+    >>> trace([(np.ones((2, 3), np.uint8), 10, 20), (np.zeros((2, 2), np.uint8), 0, 0)]).tolist()
+    [<MULTIPOLYGON (((10 20, 10 22, 13 22, 13 20, 10 20)))>, <MULTIPOLYGON EMPTY>]
+    """
+    rings: list[Array] = []
+    ring_parts: list[int] = []
+    part_owners: list[int] = []
+    count = 0
+    for count, (mask, column, row) in enumerate(patches, 1):
+        # OpenCV follows the centres of pixels. At twice the size, those centres round to the pixels' own corners.
+        doubled = cv2.resize(mask, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+        offset = 2 * column + 1, 2 * row + 1
+        contours, tree = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE, offset=offset)
+        for number, contour in enumerate(contours):  # each outer ring comes right before its holes
+            ring = contour >> 1
+            if tolerance_px and len(simple := cv2.approxPolyDP(ring, tolerance_px, closed=True)) > 3:
+                ring = simple
+            if tree[0, number, 3] < 0:
+                part_owners.append(count - 1)
+            rings.append(ring[:, 0])
+            ring_parts.append(len(part_owners) - 1)
+    outlines = np.full(count, shapely.MultiPolygon())
+    if rings:
+        ring_of_point = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
+        parts = shapely.polygons(shapely.linearrings(np.concatenate(rings), indices=ring_of_point), indices=ring_parts)
+        shapely.multipolygons(parts, indices=part_owners, out=outlines)
+    return multipolygons(outlines)
+
+
+def multipolygons(geometries: Geometries, *, min_part_area: float = 0.0) -> Geometries:
+    """Return the areas of any geometries as valid MultiPolygons, empty where no area is left.
+
+    >>> multipolygons(np.array([shapely.box(0, 0, 1, 1), shapely.Point(0, 0), None])).tolist()
+    [<MULTIPOLYGON (((1 0, 1 1, 0 1, 0 0, 1 0)))>, <MULTIPOLYGON EMPTY>, <MULTIPOLYGON EMPTY>]
+    """
+    result = np.array(geometries, dtype=object)
+    broken = ~shapely.is_valid(result)
+    result[broken] = shapely.make_valid(result[broken], method="structure", keep_collapsed=False)
+    todo = (shapely.get_type_id(result) != shapely.GeometryType.MULTIPOLYGON) | (min_part_area > 0)
+    if todo.any():
+        members, owners = shapely.get_parts(result[todo], return_index=True)
+        parts, member = shapely.get_parts(members, return_index=True)  # a collection may hold MultiPolygons
+        kept = shapely.area(parts) > min_part_area
+        joined = np.full(todo.sum(), shapely.MultiPolygon())
+        if kept.any():
+            shapely.multipolygons(parts[kept], indices=owners[member][kept], out=joined)
+        result[todo] = joined
+    return result
+
+
+def without_specks(outlines: Geometries, area: float) -> Geometries:
+    """Fill the holes, and drop the parts, that are smaller than `area`."""
+    outlines = multipolygons(outlines, min_part_area=area)
+    parts, owners = shapely.get_parts(outlines, return_index=True)
+    holed = np.flatnonzero(shapely.get_num_interior_rings(parts))
+    for index in holed:
+        rings = shapely.get_rings(parts[index])
+        parts[index] = shapely.Polygon(rings[0], list(rings[1:][shapely.area(shapely.polygons(rings[1:])) >= area]))
+    return multipolygons(shapely.multipolygons(parts, indices=owners, out=outlines)) if len(holed) else outlines
+
+
+def touching_pairs(outlines: Geometries) -> tuple[Array, Array]:
+    """Return the indexes of every two geometries that meet, once each, the lower first."""
+    first, second = shapely.STRtree(outlines).query(outlines)
+    first, second = first[first < second], second[first < second]
+    meet = shapely.intersects(outlines[first], outlines[second])
+    return first[meet], second[meet]
+
+
+def separate(outlines: Geometries, rank: Array, *, gap: float) -> Geometries:
+    """Give ground that two outlines claim to the one of higher rank, and leave `gap` between them.
+
+    The gap keeps rounding from making them overlap again in another CRS.
+    """
+    first, second = touching_pairs(outlines)
+    swap = rank[first] < rank[second]
+    winners, losers = np.where(swap, second, first), np.where(swap, first, second)
+    result = outlines.copy()
+    claims = shapely.buffer(outlines[winners], gap, join_style="mitre", mitre_limit=2)
+    for loser, claim in zip(losers, claims, strict=True):
+        result[loser] = shapely.difference(result[loser], claim)
+    # Opening removes the slivers and spikes that are left where a neighbour covered nearly all of a wall.
+    cut = np.unique(losers)
+    opened = shapely.buffer(shapely.buffer(result[cut], -10 * gap, join_style="mitre"), 10 * gap, join_style="mitre")
+    opened = shapely.simplify(opened, gap / 4)
+    inside = shapely.covers(shapely.buffer(result[cut], gap / 2, join_style="mitre"), opened)
+    result[cut] = np.where(inside, opened, result[cut])
+    return multipolygons(result)

@@ -1,0 +1,176 @@
+"""Windows of a raster on any grid, decoded ahead on all cores, in bounded memory."""
+
+import os
+import threading
+from collections import Counter, deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import rasterio
+import shapely
+
+from geofacade.arrays import Array
+from geofacade.geo.chunks import Box, Chunks
+from geofacade.geo.grid import Grid
+from geofacade.geo.raster import Raster
+from geofacade.geo.sheet import GDAL_OPTIONS, reading
+
+EMPTY_GREY = 114
+"""What a model sees where there is no imagery: the grey that Ultralytics pads with."""
+
+# A wide raster is read in swathes this wide, so that memory does not grow with its width. Only the chunks on the
+# border between two swathes are decoded twice.
+_SWATHE_PX = 16_384
+_OPEN_FILES_A_THREAD = 8
+
+_Origin = tuple[int, int]
+
+
+def cores() -> int:
+    """Return the number of processor cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The pixels of one window, with their place."""
+
+    index: int
+    """The window's place in the list that was asked for."""
+    window: Box
+    rgb: Array
+    valid: Array | None
+    """255 where there is imagery and 0 elsewhere; None if there is imagery everywhere."""
+
+
+@dataclass(frozen=True)
+class _Need:
+    """What one window takes from one sheet."""
+
+    sheet: int
+    box: Box
+    origins: list[_Origin]
+
+
+def read_tiles(raster: Raster, grid: Grid, windows: Array, *, workers: int | None = None) -> Generator[Tile, None, None]:
+    """Yield windows of `grid`, in the order that the files are read fastest."""
+    workers = workers or cores()
+    with rasterio.Env(**GDAL_OPTIONS):
+        plans = [Chunks.plan(sheet, grid) for sheet in raster.sheets]
+        footprints = shapely.STRtree(grid.to_pixels(np.array([sheet.grid.outline for sheet in raster.sheets])))
+        with _Decoder(raster, plans, workers) as decoder:
+            for swathe in _swathes(windows, plans):
+                needs = {int(i): _needs(_box(windows[i]), plans, footprints) for i in swathe}
+                for index, parts in decoder.gather(needs):
+                    yield _compose(index, _box(windows[index]), parts)
+
+
+def _box(window: Array) -> Box:
+    left, top, right, bottom = window.tolist()
+    return left, top, right, bottom
+
+
+def _swathes(windows: Array, plans: list[Chunks]) -> list[Array]:
+    whole_rows = len(plans) == 1 and plans[0].striped
+    swathe = np.zeros(len(windows), int) if whole_rows else windows[:, 0] // _SWATHE_PX
+    order = np.lexsort((windows[:, 0], windows[:, 1] * np.sign(plans[0].from_grid[1, 1]), swathe))
+    return np.split(order, np.flatnonzero(np.diff(swathe[order])) + 1)
+
+
+def _needs(window: Box, plans: list[Chunks], footprints: shapely.STRtree) -> list[_Need]:
+    boxes = {int(sheet): plans[sheet].box_under(window) for sheet in np.sort(footprints.query(shapely.box(*window)))}
+    return [_Need(sheet, box, origins) for sheet, box in boxes.items() if (origins := plans[sheet].origins_in(box))]
+
+
+_Part = tuple[Chunks, Box, Array]
+
+
+class _Decoder(ExitStack):
+    """Threads that decode chunks, each through its own handles, since GDAL's cannot be shared."""
+
+    def __init__(self, raster: Raster, plans: list[Chunks], workers: int) -> None:
+        super().__init__()
+        self._stretch, self._plans, self._ahead = raster.stretch, plans, 2 * workers
+        self._handles: dict[int, dict[int, tuple[ExitStack, rasterio.io.DatasetReader]]] = {}
+        # Several threads on one JPEG or PNG would each decode all of it.
+        self._pool = ThreadPoolExecutor(1 if len(plans) == 1 and plans[0].sheet.sequential else workers)
+        self.callback(self._finish)
+
+    def gather(self, needs: dict[int, list[_Need]]) -> Iterator[tuple[int, list[_Part]]]:
+        """Yield each window's pixels from each of its sheets. A chunk is held until its last window has it."""
+        uses = Counter((need.sheet, at) for listed in needs.values() for need in listed for at in need.origins)
+        chunks: dict[tuple[int, _Origin], Future[Array]] = {}
+        unasked = deque(needs.values())
+        for done, (index, listed) in enumerate(needs.items()):
+            while unasked and len(needs) - len(unasked) <= done + self._ahead:
+                for key in ((need.sheet, at) for need in unasked.popleft() for at in need.origins):
+                    if key not in chunks:
+                        chunks[key] = self._pool.submit(self._read, *key)
+            parts = []
+            for need in listed:
+                pixels = _assemble(need.box, {at: chunks[need.sheet, at].result() for at in need.origins})
+                parts.append((self._plans[need.sheet], need.box, pixels))
+                for at in need.origins:
+                    uses[need.sheet, at] -= 1
+                    if not uses[need.sheet, at]:
+                        del chunks[need.sheet, at]
+            yield index, parts
+
+    def _read(self, sheet: int, origin: _Origin) -> Array:
+        plan, handles = self._plans[sheet], self._handles.setdefault(threading.get_ident(), {})
+        with rasterio.Env(**GDAL_OPTIONS), reading(plan.sheet.path):
+            if sheet not in handles:
+                if len(handles) == _OPEN_FILES_A_THREAD:
+                    handles.pop(next(iter(handles)))[0].close()
+                stack = ExitStack()
+                handles[sheet] = stack, plan.sheet.open_in(stack, plan.overview)
+            return plan.read(handles[sheet][1], origin, self._stretch)
+
+    def _finish(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        for handles in self._handles.values():
+            for stack, _ in handles.values():
+                stack.close()
+
+
+def _assemble(box: Box, chunks: dict[_Origin, Array]) -> Array:
+    left, top, right, bottom = box
+    pixels = np.empty((bottom - top, right - left, next(iter(chunks.values())).shape[2]), np.uint8)
+    for (x, y), chunk in chunks.items():
+        part = chunk[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
+        row, column = max(y - top, 0), max(x - left, 0)
+        pixels[row : row + part.shape[0], column : column + part.shape[1]] = part
+    return pixels
+
+
+def _compose(index: int, window: Box, parts: list[_Part]) -> Tile:
+    shape = window[3] - window[1], window[2] - window[0]
+    layers = [_resample(window, *part) for part in parts]
+    if layers and layers[0][1] is None:
+        return Tile(index, window, layers[0][0], None)
+    rgb, valid = np.full((*shape, 3), EMPTY_GREY, np.uint8), np.zeros(shape, np.uint8)
+    for colours, shown in reversed(layers):
+        shown = np.full(shape, 255, np.uint8) if shown is None else shown
+        cv2.copyTo(colours, shown, rgb)
+        valid |= shown
+    return Tile(index, window, rgb, None if valid.all() else valid)
+
+
+def _resample(window: Box, plan: Chunks, box: Box, pixels: Array) -> tuple[Array, Array | None]:
+    """Return one sheet's colours on a window, and where it has imagery unless that is everywhere."""
+    size = window[2] - window[0], window[3] - window[1]
+    alpha = cv2.extractChannel(pixels, 3) if pixels.shape[2] == 4 else np.full(pixels.shape[:2], 255, np.uint8)
+    if not plan.is_aligned or pixels.shape[1::-1] != size:
+        matrix = plan.from_grid.copy()  # OpenCV counts from the centres of pixels
+        matrix[:, 2] = plan.from_grid @ (window[0] + 0.5, window[1] + 0.5, 1) - box[:2] - 0.5
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        pixels = cv2.warpAffine(pixels, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        alpha = cv2.warpAffine(alpha, matrix, size, flags=flags)
+    rgb = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB) if pixels.shape[2] == 4 else pixels
+    # Under a quarter, so that a pixel on the corner of four sheets still belongs to one of them.
+    valid = cv2.threshold(alpha, 60, 255, cv2.THRESH_BINARY)[1]
+    return rgb, None if cv2.countNonZero(valid) == valid.size else valid

@@ -1,0 +1,140 @@
+"""One raster file: where it lies, what its bands mean, and how to open it."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from affine import Affine
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+from rasterio._err import CPLE_BaseError
+from rasterio.enums import ColorInterp, Resampling
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+from rasterio.transform import from_gcps
+from rasterio.vrt import WarpedVRT
+
+from geofacade.errors import InputError
+from geofacade.geo.bands import Bands
+from geofacade.geo.grid import Grid
+
+GDAL_OPTIONS = {
+    # Each block is wanted once, so GDAL's default cache (5% of the memory) would only fill up.
+    "GDAL_CACHEMAX": 64 * 2**20,
+    # Left alone, GDAL fills the rest of a damaged JPEG with grey and only warns.
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A placed raster file."""
+
+    path: Path
+    grid: Grid
+    bands: Bands
+    overviews: tuple[int, ...]
+    warped: bool
+    """Whether it is placed by control points that no affine transform fits."""
+    sequential: bool
+    """Whether it can only be decoded from its start, as JPEG and PNG."""
+
+    def open_in(self, stack: ExitStack, overview: int | None = None) -> DatasetReader:
+        """Open the file, or one of its overviews, until `stack` closes, which any thread may do."""
+        dataset = rasterio.open(self.path, **({} if overview is None else {"overview_level": overview}))
+        stack.callback(dataset.close)
+        if self.warped:
+            dataset = _warp(dataset)
+            stack.callback(dataset.close)
+        return dataset
+
+    @contextmanager
+    def open(self, overview: int | None = None) -> Iterator[DatasetReader]:
+        """Open the file, or one of its overviews, for a `with` block."""
+        with reading(self.path), ExitStack() as stack:
+            yield self.open_in(stack, overview)
+
+
+class UnplacedError(InputError):
+    """A raster does not say where on the ground it lies."""
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn GDAL's failures on a file into an error that names the first cause."""
+    try:
+        yield
+    except (RasterioError, CPLE_BaseError) as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise InputError(
+            f"{path} cannot be read as a raster: it may be damaged, cut short or of another kind "
+            f"({str(cause).strip().rstrip('.')}). Copy it again, or export it again as a GeoTIFF."
+        ) from error
+
+
+def open_sheet(path: Path) -> Sheet:
+    """Read the header of a raster file."""
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty (0 bytes). Copy or export it again.")
+    with reading(path), warnings.catch_warnings(), ExitStack() as stack:
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        dataset = stack.enter_context(rasterio.open(path))
+        if not dataset.count or dataset.dtypes[0].startswith("complex"):
+            raise InputError(f"{path} holds no single picture. Export the orthophoto as an RGB GeoTIFF.")
+        sequential = dataset.driver in ("JPEG", "PNG")
+        transform, crs, warped = dataset.transform, dataset.crs, False
+        points, points_crs = dataset.gcps
+        if transform.is_identity and len(points) >= 3:
+            transform, crs = from_gcps(points), points_crs
+            warped = bool(crs) and not transform.is_degenerate and _misfit_px(dataset, transform) > 1
+            if warped:
+                dataset = stack.enter_context(_warp(dataset))
+                transform = dataset.transform
+        if transform.is_identity or transform.is_degenerate:
+            dataset.read(1, window=((dataset.height - 1, dataset.height), (0, 1)))  # a cut file loses its place too
+            raise UnplacedError(
+                f"{path} does not say where on the ground it lies. Export it as a GeoTIFF, put its world file and "
+                ".prj beside it, or place it with QGIS's Georeferencer."
+            )
+        grid = Grid(transform, dataset.width, dataset.height, _crs(path, crs))
+        if not 0 < grid.resolution_m < math.inf:
+            raise InputError(
+                f"The coordinates of {path} lie outside its coordinate system ({grid.crs.name}). "
+                "Assign the right one (in QGIS: Raster > Projections > Assign Projection)."
+            )
+        # The overviews that GDAL offers for a plain JPEG are decodings of the same stream.
+        overviews = () if warped or sequential else tuple(dataset.overviews(1))
+        return Sheet(path, grid, Bands.of(dataset), overviews, warped, sequential)
+
+
+def _crs(path: Path, embedded: rasterio.crs.CRS | None) -> CRS:
+    if embedded:
+        return CRS.from_wkt(embedded.to_wkt(version="WKT2_2019"))
+    for sidecar in (path.with_suffix(".prj"), path.with_suffix(".PRJ")):  # GDAL reads these for few formats
+        if sidecar.is_file():
+            try:
+                return CRS.from_user_input(sidecar.read_text(encoding="utf-8-sig", errors="replace").strip())
+            except CRSError as error:
+                raise InputError(f"{sidecar} holds no coordinate system. Export it again as WKT.") from error
+    raise InputError(
+        f"{path} has coordinates but no coordinate system. Put a {path.with_suffix('.prj').name} beside it, or "
+        "assign one (in QGIS: Raster > Projections > Assign Projection)."
+    )
+
+
+def _misfit_px(dataset: DatasetReader, transform: Affine) -> float:
+    inverse = np.array(tuple(~transform)).reshape(3, 3)[:2]
+    return max(math.dist(inverse @ (point.x, point.y, 1), (point.col, point.row)) for point in dataset.gcps[0])
+
+
+def _warp(dataset: DatasetReader) -> WarpedVRT:
+    crs = dataset.gcps[1]
+    alpha = ColorInterp.alpha not in dataset.colorinterp
+    return WarpedVRT(dataset, src_crs=crs, crs=crs, resampling=Resampling.nearest, add_alpha=alpha)

@@ -1,0 +1,1 @@
+"""The only tile loop: read, run, decode, stitch."""

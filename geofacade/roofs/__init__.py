@@ -1,0 +1,1 @@
+"""From a model's findings, or a user's footprints, to buildings."""

@@ -1,0 +1,1 @@
+"""The GeoPackage: its schema and styles, and reruns that keep people's work."""
