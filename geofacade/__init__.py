@@ -1,0 +1,38 @@
+"""Building surveys of villages from drone orthophotos, one GeoPackage for each."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from geofacade.errors import GeofacadeError, GeofacadeWarning, InputError, OutputError
+from geofacade.version import __version__
+
+if TYPE_CHECKING:
+    from geofacade.jobs.demo import demo
+    from geofacade.jobs.detect import detect
+    from geofacade.jobs.models import models
+    from geofacade.jobs.refresh import refresh
+    from geofacade.jobs.survey import survey
+
+__all__ = [
+    "GeofacadeError",
+    "GeofacadeWarning",
+    "InputError",
+    "OutputError",
+    "__version__",
+    "demo",
+    "detect",
+    "models",
+    "refresh",
+    "survey",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Import a job when it is first used, so that `--help` does not wait for GDAL."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"geofacade.jobs.{name}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

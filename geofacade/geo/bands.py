@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
@@ -68,12 +69,12 @@ class Bands:
         dataset.read(indexes, window=window, out=values.transpose(2, 0, 1))  # GDAL is fastest into interleaved pixels
         count = len(self.colours)
         if values.dtype.kind == "f":
-            valid = _both(valid, np.isfinite(values).all(axis=2).view(np.uint8) * np.uint8(255))
+            valid = _both(valid, _levels(np.isfinite(values).all(axis=2)))
         if self.nodata is not None and not np.isnan(self.nodata):
             differs = np.logical_or.reduce([values[..., band] != self.nodata for band in range(count)])
-            valid = _both(valid, differs.view(np.uint8) * np.uint8(255))
+            valid = _both(valid, _levels(differs))
         if self.alpha and (count == 1 or self.needs_stretch):
-            valid = _both(valid, (values[..., count] > 0).view(np.uint8) * np.uint8(255))
+            valid = _both(valid, _levels(values[..., count] > 0))
             values = values[..., :count]
         return values, valid
 
@@ -113,6 +114,10 @@ def choose_stretch(samples: Iterable[Array]) -> Stretch:
             return 0.0, float(full)
     low = 0.0 if 0 <= low < high / 2 else low
     return low, high if high > low else low + 1
+
+
+def _levels(flags: ArrayLike) -> Array:
+    return np.asarray(flags).view(np.uint8) * np.uint8(255)
 
 
 def _both(valid: Array | None, other: Array) -> Array:

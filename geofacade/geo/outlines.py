@@ -28,7 +28,7 @@ def trace(patches: Iterable[Patch], *, tolerance_px: float = 1.0) -> Geometries:
         offset = 2 * column + 1, 2 * row + 1
         contours, tree = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE, offset=offset)
         for number, contour in enumerate(contours):  # each outer ring comes right before its holes
-            ring = contour >> 1
+            ring: Array = np.right_shift(contour, 1)
             if tolerance_px and len(simple := cv2.approxPolyDP(ring, tolerance_px, closed=True)) > 3:
                 ring = simple
             if tree[0, number, 3] < 0:
@@ -81,6 +81,12 @@ def touching_pairs(outlines: Geometries) -> tuple[Array, Array]:
     first, second = first[first < second], second[first < second]
     meet = shapely.intersects(outlines[first], outlines[second])
     return first[meet], second[meet]
+
+
+def overlaps(some: Geometries, others: Geometries) -> tuple[Array, Array, Array]:
+    """Return the index in `some`, the index in `others` and the shared area of every two that meet."""
+    first, second = shapely.STRtree(others).query(some, "intersects")
+    return first, second, shapely.area(shapely.intersection(some[first], others[second]))
 
 
 def separate(outlines: Geometries, rank: Array, *, gap: float) -> Geometries:

@@ -28,6 +28,8 @@ GDAL_OPTIONS = {
     "GDAL_CACHEMAX": 64 * 2**20,
     # Left alone, GDAL fills the rest of a damaged JPEG with grey and only warns.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
+    # Its shortcut for reading a whole PNG does not notice that the file is cut short.
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
 }
 
 

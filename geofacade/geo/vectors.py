@@ -13,6 +13,13 @@ from geofacade.arrays import Geometries
 from geofacade.errors import InputError
 from geofacade.geo.outlines import multipolygons
 
+_LAYER_MARK = "|layername="
+
+
+def source_file(source: Path) -> Path:
+    """Return the file of a source that may also name a layer."""
+    return Path(str(source).partition(_LAYER_MARK)[0])
+
 
 def read_polygons(source: Path, crs: CRS, *, layers: Sequence[str] = ()) -> Geometries:
     """Read the polygons of a file, valid and flat, without any that a review has rejected.
@@ -20,8 +27,7 @@ def read_polygons(source: Path, crs: CRS, *, layers: Sequence[str] = ()) -> Geom
     `source` may end in `|layername=NAME`, as in QGIS. Otherwise a file with several polygon layers must have one of
     the names in `layers`.
     """
-    name, _, layer = str(source).partition("|layername=")
-    path = Path(name)
+    path, layer = source_file(source), str(source).partition(_LAYER_MARK)[2]
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the name and the folder.")
     try:
@@ -36,7 +42,7 @@ def read_polygons(source: Path, crs: CRS, *, layers: Sequence[str] = ()) -> Geom
     if frame.crs is None or frame.crs.name.startswith("Undefined"):
         raise InputError(f"{path} has no coordinate system. Keep its .prj beside it, or save it again with one.")
     if "review" in frame:
-        frame = frame[frame["review"] != "rejected"]
+        frame = frame[frame["review"].astype(str).str.strip().str.lower() != "rejected"]
     if not frame.crs.equals(crs, ignore_axis_order=True):
         if frame.crs.geodetic_crs is None or crs.geodetic_crs is None:
             raise InputError(
@@ -50,7 +56,7 @@ def read_polygons(source: Path, crs: CRS, *, layers: Sequence[str] = ()) -> Geom
             f"The coordinates of {path} lie outside the coordinate system that it states (GeoJSON that states none "
             "is in degrees, longitude first). Assign the right one in QGIS, and save it again."
         )
-    polygons = multipolygons(_filled(shapes))
+    polygons: Geometries = multipolygons(_filled(shapes))
     polygons = polygons[~shapely.is_empty(polygons)]
     if not len(polygons):
         raise InputError(f"{path} holds no polygons, only points or open lines. Give a layer of outlines.")
@@ -72,6 +78,6 @@ def _polygon_layer(path: Path, preferred: Sequence[str]) -> str | None:
             return name
     if len(names) > 1:
         raise InputError(
-            f"{path} has several polygon layers ({', '.join(names)}). Choose one: \"{path}|layername={names[0]}\"."
+            f'{path} has several polygon layers ({", ".join(names)}). Choose one: "{path}|layername={names[0]}".'
         )
     return str(names[0]) if names else None

@@ -1,0 +1,5 @@
+"""`python -m geofacade`."""
+
+from geofacade.cli import main
+
+main()

@@ -1,0 +1,25 @@
+"""The command line: thin commands over the public functions."""
+
+import io
+import os
+import sys
+
+import typer
+
+from geofacade.cli.commands import app
+from geofacade.cli.reporting import report_error
+
+
+def main() -> None:
+    """Run a command, and exit with 0 for success, 2 for bad input or usage, and 1 for any other failure."""
+    # Our own workers fill the cores. This process is ours, so the libraries' thread pools can be kept out of their way.
+    for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console that cannot show a name must not fail a finished run
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = app(prog_name="geofacade", standalone_mode=False)
+    except typer.TyperException as error:
+        report_error(f"{error.format_message()} See --help.", as_json="--json" in sys.argv)
+        status = 2
+    sys.exit(status)

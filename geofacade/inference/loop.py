@@ -1,0 +1,108 @@
+"""The only tile loop. Threads read ahead, while workers each run the network on a batch and trace its outlines."""
+
+from collections import deque
+from collections.abc import Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import shapely
+
+from geofacade.arrays import Array
+from geofacade.geo.coverage import Cover, clip_to, seen_ground, tile_cover
+from geofacade.geo.grid import Grid
+from geofacade.geo.raster import Raster
+from geofacade.geo.reader import EMPTY_GREY, Tile, read_tiles
+from geofacade.geo.thumbnail import Thumbnail
+from geofacade.geo.tiles import Tiling
+from geofacade.inference.decode import decode
+from geofacade.inference.findings import Findings
+from geofacade.inference.stitch import stitch
+from geofacade.networks.runtime import Runtime
+from geofacade.progress import Progress, silent
+
+_Result = tuple[int, Cover, Findings]
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What a model found, and the ground that it saw, both in the pixels of `grid`."""
+
+    grid: Grid
+    findings: Findings
+    seen: shapely.MultiPolygon
+    thumbnail: Thumbnail
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scanner:
+    """A model, or none to learn only what ground a raster shows, and how to run it."""
+
+    runtime: Runtime | None
+    workers: int
+    confidence: float | None = None
+    progress: Progress = silent
+
+    def settings(self, grid: Grid) -> dict[str, object]:
+        """Return what the record of a run should say about this scan."""
+        model = (
+            {"confidence": self._confidence(self.runtime), "runtime": self.runtime.description} if self.runtime else {}
+        )
+        return {"resolution_m": round(grid.resolution_m, 5), **model}
+
+    def _confidence(self, runtime: Runtime) -> float:
+        return runtime.spec.thresholds["confidence"] if self.confidence is None else self.confidence
+
+    def scan(self, raster: Raster, grid: Grid, tiling: Tiling, area: shapely.Geometry | None = None) -> Scan:
+        """Find the objects in a raster or, whole, those that touch an area on the map."""
+        cores = shapely.STRtree(shapely.box(*tiling.cores.T))
+        area = None if area is None else grid.to_pixels(area)
+        wanted = np.arange(len(tiling)) if area is None else cores.query(area, "intersects")
+        covers: dict[int, Cover] = {}
+        pieces: dict[int, Findings] = {}
+        found, thumbnail = Findings.joined([]), Thumbnail.blank(grid)
+        while len(wanted):
+            total = len(covers) + len(wanted)
+            self.progress("Scanning", len(covers), total)
+            with closing(self._run(raster, grid, tiling.select(wanted), thumbnail)) as results:
+                for index, cover, findings in results:
+                    covers[wanted[index]], pieces[wanted[index]] = cover, findings
+                    self.progress("Scanning", len(covers), total)
+            found = stitch(pieces, tiling, boxes=self.runtime is not None and self.runtime.spec.task == "detect")
+            if area is None:
+                break
+            found = found[np.sort(shapely.STRtree(found.outlines).query(area, "intersects"))]
+            wanted = np.setdiff1d(cores.query(found.outlines, "intersects")[1], list(covers))  # follow them outward
+        seen = seen_ground([covers[tile] for tile in sorted(covers)], grid.to_pixels(raster.outline), grid.resolution_m)
+        clipped = found.with_outlines(clip_to(found.outlines, seen))
+        return Scan(grid, clipped[shapely.area(clipped.outlines) > shapely.area(found.outlines) / 2], seen, thumbnail)
+
+    def _run(self, raster: Raster, grid: Grid, tiling: Tiling, thumbnail: Thumbnail) -> Generator[_Result, None, None]:
+        pending: deque[Future[list[_Result]]] = deque()
+        with ExitStack() as stack:
+            tiles = stack.enter_context(closing(read_tiles(raster, grid, tiling.windows, workers=self.workers)))
+            pool = ThreadPoolExecutor(self.workers)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            while batch := list(islice(tiles, self.runtime.batch_size if self.runtime else 1)):
+                for tile in batch:
+                    thumbnail.add(tile, grid)
+                pending.append(pool.submit(self._work, batch, tiling.cores))
+                while pending and (len(pending) > 2 * self.workers or pending[0].done()):
+                    yield from pending.popleft().result()
+            while pending:
+                yield from pending.popleft().result()
+
+    def _work(self, tiles: list[Tile], cores: Array) -> list[_Result]:
+        covers = {tile.index: tile_cover(tile, tuple(cores[tile.index].tolist())) for tile in tiles}
+        shown = [tile for tile in tiles if not covers[tile.index].is_empty]
+        found = dict.fromkeys(covers, Findings.joined([]))
+        if shown and self.runtime:
+            spec, confidence = self.runtime.spec, self._confidence(self.runtime)
+            pictures = np.full((len(shown), *spec.input_px, 3), EMPTY_GREY, np.uint8)
+            for picture, tile in zip(pictures, shown, strict=True):
+                picture[: tile.rgb.shape[0], : tile.rgb.shape[1]] = tile.rgb
+            for tile, *outputs in zip(shown, *self.runtime(pictures), strict=True):
+                found[tile.index] = decode(outputs, spec, tile.window, confidence)
+        return [(index, cover, found[index]) for index, cover in covers.items()]

@@ -1,0 +1,39 @@
+"""The bundled building network: the first three stages of ResNet-18 under a light decoder."""
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_BACKBONE = "resnet18.tv_in1k"
+
+
+def _conv(inputs: int, outputs: int, size: int = 3, dilation: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, size, padding=dilation * (size // 2), dilation=dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class RoofNet(nn.Module):
+    """From RGB in 0 to 1, two maps of logits at half the size: "is roof" and "is a roof's edge".
+
+    Maps, unlike boxes, can learn from labels that are right about roofs but wrong about the walls between them.
+    """
+
+    def __init__(self, *, pretrained: bool = False) -> None:
+        super().__init__()
+        self.backbone = timm.create_model(_BACKBONE, pretrained=pretrained, features_only=True, out_indices=(1, 2, 3))
+        self.narrow = _conv(256, 128, 1)
+        # These see as far as ResNet's last stage would, with a thirtieth of its weights.
+        self.context = nn.ModuleList([_conv(128, 128, dilation=2), _conv(128, 128, dilation=4)])
+        self.down8, self.side8, self.mix8 = _conv(128, 96, 1), _conv(128, 96, 1), _conv(96, 96)
+        self.down4, self.side4, self.mix4 = _conv(96, 48, 1), _conv(64, 48, 1), _conv(48, 48)
+        self.head = nn.Conv2d(48, 8, 3, padding=1)
+
+    def forward(self, images: Tensor) -> Tensor:
+        by4, by8, by16 = self.backbone((images - 0.45) / 0.225)
+        x = self.narrow(by16)
+        for block in self.context:
+            x = x + block(x)
+        x = self.mix8(functional.interpolate(self.down8(x), scale_factor=2.0) + self.side8(by8))
+        x = self.mix4(functional.interpolate(self.down4(x), scale_factor=2.0) + self.side4(by4))
+        return torch.pixel_shuffle(self.head(x), 2)

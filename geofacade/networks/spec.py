@@ -1,0 +1,83 @@
+"""What a model file says about itself."""
+
+import ast
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal, cast, get_args
+
+from geofacade.errors import InputError
+
+FORMAT = 1
+METADATA_KEY = "geofacade"
+
+Task = Literal["maps", "segment", "detect"]
+"""A roof map and an edge map; Ultralytics' masks; Ultralytics' boxes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSpec:
+    """How to feed a network and how to read its answer."""
+
+    task: Task
+    architecture: str
+    classes: tuple[str, ...]
+    input_px: tuple[int, int] = (640, 640)
+    """Height and width."""
+    resolution_m: float | None = None
+    """The ground resolution that it was trained at, if known."""
+    thresholds: Mapping[str, float] = field(default_factory=lambda: {"confidence": 0.25, "nms_iou": 0.7})
+    corner_boxes: bool = False
+    """Whether boxes come as two corners, and not as a centre and a size."""
+    card: Mapping[str, Any] = field(default_factory=dict)
+    """Training data, measured scores and licence."""
+
+    @property
+    def tile_px(self) -> int:
+        """The side of the largest square tile that fits the input."""
+        return min(self.input_px)
+
+    def to_metadata(self) -> dict[str, str]:
+        """Return the ONNX metadata that `from_metadata` reads."""
+        return {METADATA_KEY: json.dumps({"format": FORMAT, **asdict(self)}, ensure_ascii=False)}
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> "ModelSpec":
+        """Read the metadata of our own model files, or of Ultralytics' exports."""
+        try:
+            return cls._own(metadata, path) if METADATA_KEY in metadata else cls._ultralytics(metadata, path)
+        except (KeyError, ValueError, SyntaxError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"{path} lacks the metadata that names its task and classes. Use the file as geofacade wrote it, or "
+                "as Ultralytics did (yolo export format=onnx)."
+            ) from error
+
+    @classmethod
+    def _own(cls, metadata: Mapping[str, str], path: Path) -> "ModelSpec":
+        fields = json.loads(metadata[METADATA_KEY])
+        if fields.pop("format") > FORMAT:
+            raise InputError(f"{path} was made by a newer geofacade. Upgrade geofacade to use it.")
+        return cls(**fields | {"classes": tuple(fields["classes"]), "input_px": tuple(fields["input_px"])})
+
+    @classmethod
+    def _ultralytics(cls, metadata: Mapping[str, str], path: Path) -> "ModelSpec":
+        task = checked_task(metadata["task"], metadata.get("head", ""), int(metadata.get("channels", 3)), path)
+        names, (height, width) = ast.literal_eval(metadata["names"]), ast.literal_eval(metadata["imgsz"])
+        with_nms = ast.literal_eval(metadata.get("args", "{}")).get("nms")
+        return cls(
+            task=task,
+            architecture="ultralytics",
+            classes=tuple(str(names[index]) for index in range(len(names))),
+            input_px=(int(height), int(width)),
+            corner_boxes=bool(with_nms) or metadata.get("end2end") == "True",
+        )
+
+
+def checked_task(task: str, head: str, channels: int, path: Path) -> Task:
+    """Return an Ultralytics task, if it is one that can be run."""
+    if task not in get_args(Task) or "RTDETR" in head:
+        raise InputError(f"{path} is a {head or task} model. Use a YOLO model that finds boxes or masks.")
+    if channels != 3:
+        raise InputError(f"{path} takes {channels} channels. Use a model that was trained on RGB pictures.")
+    return cast(Task, task)

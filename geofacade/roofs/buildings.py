@@ -1,0 +1,77 @@
+"""Buildings, from what a model found or from a user's footprints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from geofacade.arrays import Array, Geometries
+from geofacade.geo.coverage import clip_to
+from geofacade.geo.outlines import multipolygons, separate, without_specks
+from geofacade.geo.squaring import squared
+from geofacade.inference.loop import Scan
+from geofacade.store.package import Row
+from geofacade.store.schema import BUILDINGS
+
+GAP_M = 0.01
+"""What is left between two buildings that share a wall."""
+
+MIN_AREA_M2 = 4.0
+_MIN_PART_M2 = 2.0
+_EDGE_PX = 2
+
+
+@dataclass(frozen=True)
+class Buildings:
+    """Outlines on the map, and their fields."""
+
+    outlines: Geometries
+    rows: Sequence[Row]
+
+    def within(self, area: shapely.Geometry | None) -> "Buildings":
+        """Keep, whole, the buildings whose middle lies in an area, so that areas that abut share none."""
+        if area is None:
+            return self
+        shapely.prepare(area)
+        kept = np.flatnonzero(shapely.intersects(area, shapely.point_on_surface(self.outlines)))
+        return Buildings(self.outlines[kept], [self.rows[index] for index in kept.tolist()])
+
+
+def building_outlines(outlines: Geometries, scores: Array, pixel_m: float, *, boxes: bool = False) -> Geometries:
+    """Square traced outlines and part them from their neighbours. One too small for a building becomes empty."""
+    outlines = without_specks(outlines, _MIN_PART_M2 / pixel_m**2)
+    outlines = separate(outlines if boxes else squared(outlines), scores, gap=GAP_M / pixel_m)
+    outlines = multipolygons(outlines, min_part_area=_MIN_PART_M2 / pixel_m**2)
+    outlines[shapely.area(outlines) * pixel_m**2 < MIN_AREA_M2] = shapely.MultiPolygon()
+    return outlines
+
+
+def detected_buildings(scan: Scan, classes: Sequence[str], *, boxes: bool) -> Buildings:
+    """Return the buildings of a scan. A model with one class that is not a roof style leaves `class` unknown."""
+    found = scan.findings
+    styles = [
+        name.lower() if name.lower() in BUILDINGS.classes else name if len(classes) > 1 else None for name in classes
+    ]
+    outlines = building_outlines(found.outlines, found.scores, scan.grid.resolution_m, boxes=boxes)
+    # How much of a roof lies beyond the edge of the imagery cannot be known.
+    rim = shapely.boundary(scan.seen)
+    shapely.prepare(rim)
+    cut = shapely.dwithin(rim, found.outlines, _EDGE_PX)
+    kept = np.flatnonzero(~shapely.is_empty(outlines))
+    rows = [
+        {
+            "class": styles[found.labels[i]],
+            "confidence": round(float(found.scores[i]), 4),
+            "seen_fraction": None if cut[i] else 1.0,
+        }
+        for i in kept
+    ]
+    return Buildings(multipolygons(scan.grid.to_map(outlines[kept])), rows)
+
+
+def given_buildings(footprints: Geometries, scan: Scan) -> Buildings:
+    """Return footprints as they are, with the share of each that the imagery shows."""
+    in_pixels = multipolygons(scan.grid.to_pixels(footprints))
+    shares = (shapely.area(clip_to(in_pixels, scan.seen)) / shapely.area(in_pixels)).round(4).tolist()
+    return Buildings(footprints, [{"class": None, "confidence": None, "seen_fraction": share} for share in shares])

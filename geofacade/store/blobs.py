@@ -1,0 +1,46 @@
+"""GeoPackage's geometry blobs, and the SQL functions that its spatial index calls on them."""
+
+import functools
+import sqlite3
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+
+from geofacade.arrays import Geometries
+
+_ENVELOPE_BYTES = (0, 32, 48, 48, 64)
+_LITTLE_ENDIAN_WITH_ENVELOPE = 0b011
+_EMPTY = 0b10000
+
+
+def to_blobs(geometries: Geometries, srs_id: int) -> list[bytes]:
+    """Encode geometries that are not empty."""
+    envelopes = shapely.bounds(geometries)[:, [0, 2, 1, 3]].tolist()
+    return [
+        struct.pack("<2sBBi4d", b"GP", 0, _LITTLE_ENDIAN_WITH_ENVELOPE, srs_id, *envelope) + wkb
+        for envelope, wkb in zip(envelopes, shapely.to_wkb(geometries, flavor="iso"), strict=True)
+    ]
+
+
+def from_blobs(blobs: Sequence[bytes | None]) -> Geometries:
+    """Decode geometries. A row without one gives None."""
+    wkb = [blob[8 + _ENVELOPE_BYTES[blob[3] >> 1 & 7] :] if blob else None for blob in blobs]
+    geometries: Geometries = shapely.from_wkb(np.array(wkb, dtype=object), on_invalid="fix")
+    return geometries
+
+
+def register_functions(connection: sqlite3.Connection) -> None:
+    """Give a connection the functions without which no row of an indexed layer can be written."""
+    connection.create_function("ST_IsEmpty", 1, lambda blob: blob and bool(blob[3] & _EMPTY), deterministic=True)
+    for side, name in enumerate(("ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY")):
+        connection.create_function(name, 1, functools.partial(_side, side), deterministic=True)
+
+
+def _side(side: int, blob: bytes | None) -> float | None:
+    if not blob or blob[3] & _EMPTY:
+        return None
+    if blob[3] >> 1 & 7:
+        return float(struct.unpack_from("<d" if blob[3] & 1 else ">d", blob, 8 + 8 * side)[0])
+    return float(shapely.bounds(from_blobs([blob]))[0, (0, 2, 1, 3)[side]])

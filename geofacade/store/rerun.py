@@ -1,0 +1,165 @@
+"""Saving a run's findings among those of earlier runs, without undoing anything that a person did."""
+
+import hashlib
+import warnings
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from geofacade.arrays import Array, Geometries
+from geofacade.errors import GeofacadeWarning
+from geofacade.geo.outlines import multipolygons, overlaps, separate
+from geofacade.store.layers import is_ours
+from geofacade.store.package import Package, Row, Table, is_rejected
+from geofacade.store.schema import BUILDINGS, LAYERS, Layer
+
+_SAME_IOU = 0.3
+_COVERED_SHARE = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    """The findings of one run for one layer, on the map."""
+
+    layer: Layer
+    rows: Sequence[Row]
+    outlines: Geometries
+    ground: shapely.Geometry
+    """Where the run looked. Earlier findings elsewhere stay."""
+    classes: Collection[str] | None = None
+    """If given, the run looked only for these, and each class is matched on its own."""
+    gap: float | None = None
+    """If given, findings give way to the outlines that stay, by this distance in map units."""
+
+
+@dataclass(frozen=True)
+class _Earlier:
+    """The features of a layer, followed by the findings that somebody deleted from it."""
+
+    table: Table
+    outlines: Geometries
+    generated: Geometries
+    """As a run drew them, where one did."""
+    classes: Array
+    replaceable: Array
+
+
+def fingerprints(layer: Layer, rows: Sequence[Row], geometries: Geometries) -> list[str]:
+    """Hash all that a person could change in each feature, their own added fields included."""
+    ignored = {*layer.derived, "generated_hash"}
+    hashes = []
+    for row, wkb in zip(rows, shapely.to_wkb(geometries, byte_order=1), strict=True):
+        values = sorted((name, value) for name, value in row.items() if name not in ignored and value not in (None, ""))
+        hashes.append(hashlib.sha256(ascii(values).encode() + (wkb or b"")).hexdigest()[:16])
+    return hashes
+
+
+def save(package: Package, batch: Batch) -> None:
+    """Replace the untouched findings on the run's ground. One that is found again keeps its id and its `fid`."""
+    layer, old = batch.layer, _earlier(package, batch.layer)
+    assert layer.id_field
+    classes = np.array([row["class"] for row in batch.rows], dtype=object)
+    twins, covered = _match(batch, classes, old)
+    has_twin = twins >= 0
+    wanted = ~covered
+    wanted[has_twin] = old.replaceable[twins[has_twin]]
+    if deleted := np.count_nonzero(twins >= len(old.table.fids)):
+        message = f"{deleted} of the {layer.name} found were deleted from {package.path} earlier, and stay deleted."
+        warnings.warn(message, GeofacadeWarning, stacklevel=2)
+
+    shapely.prepare(batch.ground)
+    outdated = old.replaceable & shapely.intersects(batch.ground, shapely.point_on_surface(old.outlines))
+    if batch.classes is not None:
+        outdated &= np.array([name in batch.classes for name in old.classes], bool)
+    outdated[twins[wanted & has_twin]] = True
+    outlines = batch.outlines
+    if batch.gap is not None:
+        staying = [i for i, row in enumerate(old.table.rows) if not outdated[i] and not is_rejected(row)]
+        outlines = _giving_way(outlines, old.outlines[staying], batch.gap)
+        wanted &= shapely.area(outlines) > _COVERED_SHARE * shapely.area(batch.outlines)
+
+    twins, outlines = twins[wanted], outlines[wanted]
+    ids = [old.table.rows[twin][layer.id_field] if twin >= 0 else package.new_id() for twin in twins]
+    rows = [
+        {layer.id_field: id_, **batch.rows[index], "review": "unreviewed", "run_id": package.token}
+        for id_, index in zip(ids, np.flatnonzero(wanted).tolist(), strict=True)
+    ]
+    for row, fingerprint in zip(rows, fingerprints(layer, rows, outlines), strict=True):
+        row["generated_hash"] = fingerprint
+    again, fresh, lost = (
+        np.flatnonzero(twins >= 0),
+        np.flatnonzero(twins < 0),
+        np.setdiff1d(np.flatnonzero(outdated), twins),
+    )
+    package.update(layer, [old.table.fids[twin] for twin in twins[again]], [rows[i] for i in again], outlines[again])
+    package.insert(layer, [rows[i] for i in fresh], outlines[fresh])
+    package.delete(layer, [old.table.fids[i] for i in lost])
+    package.sql.executemany(
+        "DELETE FROM geofacade_generated WHERE layer = ? AND id = ?",
+        ((layer.name, old.table.rows[i][layer.id_field]) for i in lost),
+    )
+    package.sql.executemany(
+        "INSERT OR REPLACE INTO geofacade_generated VALUES (?, ?, ?, ?)",
+        zip([layer.name] * len(ids), ids, classes[wanted], shapely.to_wkb(outlines), strict=True),
+    )
+
+
+def _earlier(package: Package, layer: Layer) -> _Earlier:
+    table = package.read(layer)
+    if not table.rows:  # emptying a layer is the way to start afresh
+        package.sql.execute("DELETE FROM geofacade_generated WHERE layer = ?", [layer.name])
+    ledger = {
+        row["id"]: row for row in package.select("SELECT * FROM geofacade_generated WHERE layer = ?", [layer.name])
+    }
+    # A copied or split feature repeats an id. The first of them is the original.
+    entries = [ledger.pop(row[layer.id_field or ""], None) for row in table.rows]
+    entries += ledger.values()
+    generated = shapely.from_wkb(np.array([entry and entry["outline"] for entry in entries], dtype=object))
+    outlines = multipolygons(np.concatenate([table.geometries, generated[len(table.rows) :]]))
+    in_use = _buildings_in_use(package) if layer is BUILDINGS else set()
+    replaceable, classes = (
+        np.zeros(len(entries), bool),
+        np.array([entry and entry["class"] for entry in entries], dtype=object),
+    )
+    for index, (row, fingerprint) in enumerate(
+        zip(table.rows, fingerprints(layer, table.rows, table.geometries), strict=True)
+    ):
+        replaceable[index] = row["generated_hash"] == fingerprint and row[layer.id_field or ""] not in in_use
+        classes[index] = classes[index] or row["class"]
+    return _Earlier(table, outlines, np.where(shapely.is_missing(generated), outlines, generated), classes, replaceable)
+
+
+def _buildings_in_use(package: Package) -> set[str]:
+    """Return the buildings that other features belong to, which a rerun must not take from under them."""
+    layers = [layer for layer in LAYERS if "building_id" in layer.fields and layer is not BUILDINGS]
+    queries = (f"SELECT DISTINCT building_id FROM {layer.name}" for layer in layers if is_ours(package, layer))
+    return {row[0] for query in queries for row in package.sql.execute(query)}
+
+
+def _match(batch: Batch, classes: Array, old: _Earlier) -> tuple[Array, Array]:
+    """Return each finding's earlier self or -1, and whether people's features and deletions already cover it."""
+
+    def meeting(outlines: Geometries) -> tuple[Array, Array, Array]:
+        new, earlier, shared = overlaps(batch.outlines, outlines)
+        alike = np.ones(len(new), bool) if batch.classes is None else classes[new] == old.classes[earlier]
+        return new[alike], earlier[alike], shared[alike]
+
+    areas = shapely.area(batch.outlines)
+    new, earlier, shared = meeting(old.generated)
+    iou = shared / (areas[new] + shapely.area(old.generated[earlier]) - shared)
+    twins, taken = np.full(len(areas), -1), set()
+    for pair in np.argsort(-iou, kind="stable")[: np.count_nonzero(iou >= _SAME_IOU)]:
+        if twins[new[pair]] < 0 and earlier[pair] not in taken:
+            twins[new[pair]] = earlier[pair]
+            taken.add(earlier[pair])
+    new, _, shared = meeting(np.where(old.replaceable, shapely.Polygon(), old.outlines))
+    return twins, np.bincount(new, shared, len(areas)) > _COVERED_SHARE * areas
+
+
+def _giving_way(outlines: Geometries, staying: Geometries, gap: float) -> Geometries:
+    if not len(staying):
+        return outlines
+    rank = np.concatenate([np.zeros(len(outlines)), np.ones(len(staying))])
+    return separate(np.concatenate([outlines, staying]), rank, gap=gap)[: len(outlines)]

@@ -1,0 +1,86 @@
+"""The record of each run, and the rule that one file holds one flight of any ground."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import cv2
+import numpy as np
+import shapely
+from affine import Affine
+
+from geofacade.errors import InputError
+from geofacade.geo.outlines import multipolygons
+from geofacade.geo.thumbnail import Thumbnail
+from geofacade.store.package import Package, now
+from geofacade.store.schema import COVERAGE, FORMAT, RUNS
+from geofacade.version import __version__
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """What was run, on what, and the ground that it saw."""
+
+    command: str
+    inputs: Sequence[Path]
+    """The raster first."""
+    models: Mapping[str, str]
+    """The SHA-256 of each model, by its file's name."""
+    settings: Mapping[str, object]
+    coverage: shapely.Geometry
+    thumbnail: Thumbnail
+    village: str | None = None
+    survey_date: date | None = None
+
+
+def latest(package: Package, field: str) -> str | None:
+    """Return the last value that a run gave to a field."""
+    return next((row[field] for row in reversed(package.read(RUNS).rows) if row.get(field)), None)
+
+
+def record(package: Package, run: Run) -> None:
+    """Add a run and its coverage under the package's token, unless it is another flight over surveyed ground."""
+    survey_date = _register_flight(package, run)
+    row = {
+        "run_id": package.token,
+        "format_version": FORMAT,
+        "software_version": __version__,
+        "command": run.command,
+        "run_time": now(),
+        "village": run.village,
+        "survey_date": survey_date,
+        # Names without folders: the file is sent on, and a folder tells of the sender's computer.
+        "inputs": json.dumps([path.resolve().name for path in run.inputs], ensure_ascii=False),
+        "models": json.dumps(run.models, ensure_ascii=False),
+        "settings": json.dumps(run.settings),
+    }
+    package.insert(RUNS, [row])
+    if not run.coverage.is_empty:
+        package.insert(COVERAGE, [{"run_id": package.token}], multipolygons(np.array([run.coverage])))
+
+
+def _register_flight(package: Package, run: Run) -> str | None:
+    """Keep the run's thumbnail, and return its date, which an earlier run of the same flight may supply."""
+    survey_date = run.survey_date.isoformat() if run.survey_date else None
+    dates = {row["run_id"]: row["survey_date"] for row in package.read(RUNS).rows}
+    for flight in package.select("SELECT * FROM geofacade_flights"):
+        rgb = np.asarray(cv2.imdecode(np.frombuffer(flight["thumbnail"], np.uint8), cv2.IMREAD_COLOR))
+        earlier, dated = Thumbnail(rgb, Affine(*json.loads(flight["transform"]))), dates.get(flight["run_id"])
+        same = run.thumbnail.compare(earlier)
+        if same is None:
+            continue
+        if not same or (dated and survey_date and dated != survey_date):
+            sign = f"is dated {dated}" if same else "looks different"
+            raise InputError(
+                f"{package.path} holds another flight of this ground than {run.inputs[0]} (it {sign}), and was left "
+                "as it is. A new flight is a new file: give the output another name."
+            )
+        survey_date = survey_date or dated
+        if earlier.transform == run.thumbnail.transform and np.array_equal(rgb, run.thumbnail.rgb):
+            package.sql.execute("DELETE FROM geofacade_flights WHERE run_id = ?", [flight["run_id"]])
+    png = cv2.imencode(".png", run.thumbnail.rgb)[1].tobytes()
+    transform = json.dumps(tuple(run.thumbnail.transform)[:6])
+    package.sql.execute("INSERT INTO geofacade_flights VALUES (?, ?, ?)", [package.token, transform, png])
+    return survey_date

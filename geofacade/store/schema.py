@@ -1,0 +1,136 @@
+"""The layers and fields of a geofacade GeoPackage. A writer adds those that a file lacks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+FORMAT = 1
+
+REVIEWS = ("unreviewed", "accepted", "rejected")
+CONDITIONS = {"CC0": "no symptoms", "CC1": "minor symptoms", "CC2": "moderate symptoms", "CC3": "major symptoms"}
+WALL_CRS = 'LOCAL_CS["Wall plane, as seen from outside",UNIT["metre",1],AXIS["x",EAST],AXIS["y",NORTH]]'
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A layer's name, geometry and fields with their SQL types."""
+
+    name: str
+    geometry: str | None
+    fields: Mapping[str, str]
+    id_field: str | None = None
+    derived: tuple[str, ...] = ()
+    """The fields that `refresh` computes, which are nobody's edits."""
+    classes: Mapping[str, str] = field(default_factory=dict)
+    """The usual values of `class`, with their colours on the map."""
+    on_map: bool = True
+
+
+def _fields(text: str) -> dict[str, str]:
+    """Read `name` as text and `name:TYPE` as that type."""
+    return {name: kind or "TEXT" for name, _, kind in (entry.partition(":") for entry in text.split())}
+
+
+_FINDING = "review note run_id generated_hash"
+_ANOMALIES = {
+    "thermal_bridge": "#e6550d",
+    "air_leak": "#3182bd",
+    "hollow": "#fdae6b",
+    "seepage": "#17becf",
+    "crack": "#54278f",
+    "detachment": "#a50f15",
+    "warm": "#fb6a4a",
+    "cold": "#9ecae1",
+}
+
+BUILDINGS = Layer(
+    "buildings",
+    "MultiPolygon",
+    _fields(
+        "building_id village register_id class confidence:REAL area_m2:REAL seen_fraction:REAL damage_m2:REAL "
+        "damage_fraction:REAL roof_condition facade_condition assessed_condition condition risk_score:REAL "
+        f"priority:MEDIUMINT action assessor {_FINDING}"
+    ),
+    id_field="building_id",
+    derived=(
+        *("area_m2", "damage_m2", "damage_fraction"),
+        *("roof_condition", "facade_condition", "condition", "risk_score", "priority"),
+    ),
+    classes={"traditional": "#ff7f00", "modern": "#4dd2ff"},
+)
+ROOF_PARTS = Layer(
+    "roof_parts",
+    "MultiPolygon",
+    _fields("building_id class area_m2:REAL run_id"),
+    derived=("area_m2",),
+    classes={"roofing": "#d9a066", "atrium": "#66c2a5"},
+)
+ROOF_DAMAGE = Layer(
+    "roof_damage",
+    "MultiPolygon",
+    _fields(f"damage_id building_id class confidence:REAL area_m2:REAL {_FINDING}"),
+    id_field="damage_id",
+    derived=("area_m2",),
+    classes={"collapse": "#d7191c", "deficiency": "#fdae61", "plant": "#1a9641", "addition": "#c51b8a"},
+)
+FACADES = Layer("facades", "LineString", _fields("facade_id building_id azimuth_deg:REAL unit run_id"), "facade_id")
+VIEWS = Layer("views", "Point", _fields("facade_id source camera time conditions homography run_id"))
+FACADE_ANOMALIES = Layer(
+    "facade_anomalies",
+    "Point Z",
+    _fields(
+        "anomaly_id facade_id building_id class component method confidence:REAL area_m2:REAL height_m:REAL "
+        f"mean_c:REAL reference_c:REAL delta_k:REAL {_FINDING}"
+    ),
+    id_field="anomaly_id",
+    classes=_ANOMALIES,
+)
+FACADE_OUTLINES = Layer(
+    "facade_outlines", "MultiPolygon", _fields("anomaly_id facade_id class"), classes=_ANOMALIES, on_map=False
+)
+DETECTIONS = Layer(
+    "detections",
+    "MultiPolygon",
+    _fields(f"detection_id class confidence:REAL area_m2:REAL {_FINDING}"),
+    id_field="detection_id",
+    derived=("area_m2",),
+)
+COVERAGE = Layer("coverage", "MultiPolygon", _fields("run_id area_m2:REAL"), derived=("area_m2",))
+PICTURES = Layer("pictures", None, _fields("building_id facade_id picture:BLOB temperatures:BLOB run_id"))
+RUNS = Layer(
+    "runs",
+    None,
+    _fields(
+        "run_id format_version:MEDIUMINT software_version command run_time:DATETIME village survey_date:DATE "
+        "inputs models settings"
+    ),
+)
+STYLES = Layer(
+    "layer_styles",
+    None,
+    _fields(
+        "f_table_catalog f_table_schema f_table_name f_geometry_column styleName styleQML styleSLD "
+        "useAsDefault:BOOLEAN description owner ui update_time:DATETIME"
+    ),
+)
+
+SURVEY_LAYERS = (
+    BUILDINGS,
+    ROOF_PARTS,
+    ROOF_DAMAGE,
+    FACADES,
+    VIEWS,
+    FACADE_ANOMALIES,
+    FACADE_OUTLINES,
+    PICTURES,
+    COVERAGE,
+    RUNS,
+)
+DETECT_LAYERS = (DETECTIONS, COVERAGE, RUNS)
+LAYERS = (*SURVEY_LAYERS, DETECTIONS)
+
+# These are not listed in gpkg_contents, so that GIS programs do not offer them as layers.
+BOOKKEEPING = (
+    "geofacade_generated (layer TEXT, id TEXT, class TEXT, outline BLOB, PRIMARY KEY (layer, id))",
+    "geofacade_flights (run_id TEXT PRIMARY KEY, transform TEXT, thumbnail BLOB)",
+    "geofacade_settings (name TEXT PRIMARY KEY, value TEXT)",
+)

@@ -1,0 +1,1 @@
+"""Labels, simulators, losses and the trainer. Training needs the torch extra."""

@@ -1,0 +1,60 @@
+import importlib.util
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from scenes import ROOFS, paint, write_raster, write_stand_in
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def require(present, reason):
+    """Skip for a user who lacks something optional. CI has everything, so there it is a failure."""
+    if not present:
+        (pytest.fail if os.environ.get("GEOFACADE_TEST_ALL") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("GEOFACADE_DATA")
+    require(
+        folder and Path(folder, "data/ortho").is_dir(), "needs the real imagery: set GEOFACADE_DATA (CONTRIBUTING.md)"
+    )
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def torch():
+    require(importlib.util.find_spec("ultralytics"), 'needs the torch extra: pip install -e ".[torch]"')
+    return importlib.import_module("torch")
+
+
+@pytest.fixture(scope="session")
+def qgis_python():
+    python = os.environ.get("GEOFACADE_QGIS_PYTHON")
+    require(python, "needs QGIS: set GEOFACADE_QGIS_PYTHON to a Python that can import qgis")
+    return python
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    return write_stand_in(tmp_path_factory.mktemp("model") / "red-roofs.onnx")
+
+
+@pytest.fixture(scope="session")
+def ortho(tmp_path_factory):
+    return write_raster(tmp_path_factory.mktemp("ortho") / "hamlet.tif", paint(ROOFS))
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out.gpkg"

@@ -1,0 +1,85 @@
+import json
+
+import numpy as np
+import onnx
+import pytest
+import rasterio
+from scenes import SAMPLE
+
+import geofacade
+from geofacade import InputError
+from geofacade.networks import runtime
+from geofacade.networks.runtime import load_model, model_path
+
+
+def test_bundled_models_are_small_and_carry_their_cards():
+    listed = geofacade.models()
+    assert 0 < sum(model.path.stat().st_size for model in listed) < 50e6
+    assert all({"training_data", "scores", "licence"} <= set(model.card) for model in listed)
+
+
+def test_every_weight_comes_back_from_the_file_even_if_some_are_identical(torch, tmp_path):
+    from geofacade.networks.model_file import load_network, save_model
+    from geofacade.networks.roofnet import RoofNet
+
+    network, spec = RoofNet(), load_network(model_path("buildings"))[1]
+    save_model(network, spec, tmp_path / "m.onnx")
+    loaded, loaded_spec = load_network(tmp_path / "m.onnx")
+    assert loaded_spec == spec
+    torch.testing.assert_close(loaded.state_dict(), network.state_dict(), rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_torch_in_batches_agrees_with_openvino(torch, device):
+    from geofacade.networks.torch_runtime import TorchRuntime
+
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs an NVIDIA GPU")
+    with rasterio.open(SAMPLE / "village.tif") as file:
+        pictures = np.stack([file.read(window=((0, 640), (x, x + 640))).transpose(1, 2, 0) for x in (0, 700)])
+    (maps,) = TorchRuntime(model_path("buildings"), device, half=device == "cuda")(pictures)
+    reference = load_model("buildings", device="cpu", precision="f32", workers=1).runtime
+    for picture, ours in zip(pictures, maps, strict=True):
+        assert np.abs(ours - reference(picture[None])[0][0]).max() < (0.3 if device == "cuda" else 0.01)
+
+
+def test_auto_takes_cuda_only_for_a_model_that_can_use_it(torch, monkeypatch, stand_in):
+    from geofacade.networks import torch_runtime
+
+    monkeypatch.setattr(runtime, "_has_cuda", lambda: True)
+    monkeypatch.setattr(torch_runtime, "TorchRuntime", lambda path, device, half: (device, half))
+    assert load_model("buildings", workers=1).runtime == ("cuda", True)
+    assert load_model(stand_in, workers=1).runtime.description.startswith("cpu")
+
+
+def test_what_needs_torch_or_a_gpu_says_so(monkeypatch, tmp_path):
+    monkeypatch.setattr(runtime, "_has_torch", lambda: False)
+    (tmp_path / "m.pt").touch()
+    for name, device in ((tmp_path / "m.pt", "auto"), ("buildings", "cuda")):
+        with pytest.raises(InputError, match="Install the torch extra"):
+            load_model(name, device=device, workers=1)
+
+
+@pytest.mark.parametrize("name", ["building", "yolov8n-seg.pt"])
+def test_a_misspelt_name_is_refused_and_not_fetched(name):
+    with pytest.raises(InputError, match=r"neither a file nor a bundled model \(buildings\)"):
+        load_model(name, workers=1)
+
+
+@pytest.mark.parametrize(
+    ("metadata", "cause"),
+    [
+        ({}, "lacks the metadata"),
+        ({"geofacade": json.dumps({"format": 99})}, "newer geofacade"),
+        ({"task": "obb"}, "boxes or masks"),
+        ({"task": "detect", "names": "print(1)", "imgsz": "[640, 640]"}, "lacks the metadata"),
+        ({"task": "detect", "names": "{0: 'a'}", "imgsz": "[640, 640]"}, "outputs of a YOLO"),
+        (None, "cannot be read as an ONNX model"),
+    ],
+)
+def test_onnx_files_that_cannot_be_run(tmp_path, stand_in, metadata, cause):
+    model = onnx.load(stand_in)
+    onnx.helper.set_model_props(model, metadata or {})
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString()[: 100 if metadata is None else None])
+    with pytest.raises(InputError, match=cause):
+        load_model(tmp_path / "m.onnx", device="cpu", workers=1)
