@@ -1,4 +1,4 @@
-"""Write a village-sized orthophoto for timing: a real one enlarged and mirrored to 5 cm pixels, RGBA, DEFLATE, tiled."""
+"""Write a village-sized orthophoto for timing: a real one enlarged to 5 cm pixels, RGBA, DEFLATE, tiled."""
 
 import argparse
 

@@ -9,9 +9,12 @@ from geofacade.version import __version__
 if TYPE_CHECKING:
     from geofacade.jobs.demo import demo
     from geofacade.jobs.detect import detect
+    from geofacade.jobs.evaluate import evaluate
+    from geofacade.jobs.learn import learn
     from geofacade.jobs.models import models
     from geofacade.jobs.refresh import refresh
     from geofacade.jobs.survey import survey
+    from geofacade.training.train import train
 
 __all__ = [
     "GeofacadeError",
@@ -21,9 +24,12 @@ __all__ = [
     "__version__",
     "demo",
     "detect",
+    "evaluate",
+    "learn",
     "models",
     "refresh",
     "survey",
+    "train",
 ]
 
 
@@ -31,7 +37,7 @@ def __getattr__(name: str) -> object:
     """Import a job when it is first used, so that `--help` does not wait for GDAL."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"geofacade.jobs.{name}"), name)
+    return getattr(importlib.import_module(f"geofacade.{'training' if name == 'train' else 'jobs'}.{name}"), name)
 
 
 def __dir__() -> list[str]:

@@ -29,6 +29,7 @@ def real_data():
     require(
         folder and Path(folder, "data/ortho").is_dir(), "needs the real imagery: set GEOFACADE_DATA (CONTRIBUTING.md)"
     )
+    os.environ["GEOFACADE_DATA"] = str(Path(folder).resolve())  # the splits file names it too
     return Path(folder).resolve()
 
 

@@ -35,6 +35,23 @@ ROOFS = [
 ]
 
 
+# Runs a command, and reports each connection or child process that it tries, and the heavy modules that it loaded.
+WATCHED = """
+import runpy, sys
+
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "subprocess.Popen", "os.fork"):
+        print("SIDE EFFECT", event, arguments, file=sys.stderr)
+        raise OSError(event)
+
+sys.addaudithook(watch)
+try:
+    runpy.run_module("geofacade", run_name="__main__")
+finally:
+    print(sorted({"torch", "ultralytics", "openvino_telemetry", "numpy"} & set(sys.modules)), file=sys.stderr)
+"""
+
+
 def place(pixel_m=0.2):
     return Affine(pixel_m, 0, EAST, 0, -pixel_m, NORTH)
 

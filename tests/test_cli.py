@@ -5,24 +5,9 @@ import subprocess
 import sys
 
 import pytest
-from scenes import command, read
+from scenes import WATCHED, command, read
 
 import geofacade
-
-WATCHED = """
-import runpy, sys
-
-def watch(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "subprocess.Popen", "os.fork"):
-        print("SIDE EFFECT", event, arguments, file=sys.stderr)
-        raise OSError(event)
-
-sys.addaudithook(watch)
-try:
-    runpy.run_module("geofacade", run_name="__main__")
-finally:
-    print(sorted({"torch", "ultralytics", "openvino_telemetry", "numpy"} & set(sys.modules)), file=sys.stderr)
-"""
 
 
 def test_survey_with_json_and_awkward_names(tmp_path, ortho, stand_in):
@@ -78,7 +63,7 @@ def test_bad_input_gives_one_line_and_status_2(tmp_path, arguments, cause):
 
 
 def test_models_and_version():
-    (listed,) = json.loads(command("models", "--json").stdout)["models"]
+    listed, _ = json.loads(command("models", "--json").stdout)["models"]
     assert (listed["name"], listed["resolution_m"]) == ("buildings", 0.2)
     assert listed["card"]["licence"] in command("models").stdout
     assert command("--version").stdout.split() == ["geofacade", geofacade.__version__]

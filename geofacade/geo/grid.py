@@ -61,6 +61,12 @@ class Grid:
         """Take geometries from map to pixel coordinates."""
         return transformed(geometries, ~self.transform)
 
+    def window(self, box: tuple[int, int, int, int]) -> "Grid":
+        """Return the part between a left, top, right and bottom, which may reach beyond the grid."""
+        (left, top, right, bottom), t = box, self.transform
+        moved = Affine(t.a, t.b, t.c + t.a * left + t.b * top, t.d, t.e, t.f + t.d * left + t.e * top)
+        return Grid(moved, right - left, bottom - top, self.crs)
+
     def coarsened(self, across: float, down: float) -> "Grid":
         """Return the same ground in pixels that many times larger, never seen in a mirror."""
         width, height = math.ceil(self.width / across - 1e-6), math.ceil(self.height / down - 1e-6)

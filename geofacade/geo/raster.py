@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import rasterio
 import shapely
-from affine import Affine
 from rasterio.windows import Window
 
 from geofacade.arrays import Array
@@ -19,7 +18,7 @@ from geofacade.geo.grid import Grid
 from geofacade.geo.sheet import GDAL_OPTIONS, Sheet, UnplacedError, open_sheet
 
 MAX_SIDE_PX = 2_000_000
-_SHEET_ENDINGS = {".tif", ".tiff", ".jp2", ".jpg", ".jpeg", ".png", ".img"}
+RASTER_ENDINGS = {".tif", ".tiff", ".jp2", ".jpg", ".jpeg", ".png", ".img"}
 _SAMPLE_PX = 256
 _SAMPLES = 48
 
@@ -60,7 +59,7 @@ def open_raster(path: Path) -> Raster:
 def _folder_sheets(folder: Path) -> list[Sheet]:
     sheets, left_out = [], []
     for path in sorted(folder.iterdir()):
-        if path.suffix.lower() in _SHEET_ENDINGS and not path.name.startswith(".") and path.is_file():
+        if path.suffix.lower() in RASTER_ENDINGS and not path.name.startswith(".") and path.is_file():
             try:
                 sheets.append(open_sheet(path))
             except UnplacedError:  # previews and camera frames; a lost sheet shows as a gap in the coverage
@@ -89,9 +88,7 @@ def _joint_grid(sheets: Sequence[Sheet]) -> Grid:
     finest = sheets[0].grid
     bounds = shapely.total_bounds(finest.to_pixels(np.array([sheet.grid.outline for sheet in sheets])))
     (left, top), (right, bottom) = np.floor(bounds[:2] + 0.01), np.ceil(bounds[2:] - 0.01)
-    t = finest.transform
-    x, y = t.c + t.a * left + t.b * top, t.f + t.d * left + t.e * top
-    return Grid(Affine(t.a, t.b, x, t.d, t.e, y), int(right - left), int(bottom - top), finest.crs)
+    return finest.window((int(left), int(top), int(right), int(bottom)))
 
 
 def _samples(sheet: Sheet, wanted: int) -> Iterator[Array]:

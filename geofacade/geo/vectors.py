@@ -1,8 +1,10 @@
 """Users' polygons, from any GIS file, in the CRS of the work."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pyogrio
 import shapely
@@ -21,46 +23,84 @@ def source_file(source: Path) -> Path:
     return Path(str(source).partition(_LAYER_MARK)[0])
 
 
-def read_polygons(source: Path, crs: CRS, *, layers: Sequence[str] = ()) -> Geometries:
-    """Read the polygons of a file, valid and flat, without any that a review has rejected.
+def read_layer(source: Path, crs: CRS | None, *, layers: Sequence[str] = ()) -> geopandas.GeoDataFrame:
+    """Read the polygons of a file with their fields, valid and flat, without any that a review has rejected.
 
     `source` may end in `|layername=NAME`, as in QGIS. Otherwise a file with several polygon layers must have one of
-    the names in `layers`.
+    the names in `layers`. With no `crs`, the file's own is kept.
     """
-    path, layer = source_file(source), str(source).partition(_LAYER_MARK)[2]
+    path = source_file(source)
+    with _reading(path):
+        frame = pyogrio.read_dataframe(path, layer=layer_name(source, layers), on_invalid="fix")
+    if "geometry" not in frame:
+        raise InputError(f"{path} is a table with no outlines. Give a layer of polygons.")
+    if frame.crs is None or frame.crs.name.startswith("Undefined"):
+        raise InputError(f"{path} has no coordinate system. Keep its .prj beside it, or save it again with one.")
+    if "review" in frame:
+        frame = frame[frame["review"].astype(str).str.strip().str.lower() != "rejected"]
+    if crs is not None and not frame.crs.equals(crs, ignore_axis_order=True):
+        if frame.crs.geodetic_crs is None or crs.geodetic_crs is None:
+            raise InputError(
+                f"{path} is in {frame.crs.name}, which cannot be converted to {crs.name}. Save it in that."
+            )
+        frame = frame.to_crs(crs)
+    shapes = shapely.force_2d(frame.geometry.to_numpy())
+    xy = shapely.get_coordinates(shapes)
+    if not np.isfinite(xy).all() or (frame.crs.is_geographic and (np.abs(xy) > 400).any()):
+        raise InputError(
+            f"The coordinates of {path} lie outside the coordinate system that it states (GeoJSON that states none "
+            "is in degrees, longitude first). Assign the right one in QGIS, and save it again."
+        )
+    polygons = multipolygons(_filled(shapes))
+    if shapely.is_empty(polygons).all() and len(xy):
+        raise InputError(f"{path} holds no polygons, only points or open lines. Give a layer of outlines.")
+    return frame.set_geometry(polygons, crs=frame.crs)[~shapely.is_empty(polygons)]
+
+
+def read_polygons(source: Path, crs: CRS, *, layers: Sequence[str] = ()) -> Geometries:
+    """Read the outlines alone, as `read_layer` does, of a file that must have some."""
+    polygons: Geometries = read_layer(source, crs, layers=layers).geometry.to_numpy()
+    if not len(polygons):
+        raise InputError(f"{source_file(source)} holds no polygons. Draw some, and save the edits.")
+    return polygons
+
+
+def polygon_layers(path: Path) -> list[str]:
+    """Return the layers of a file that may hold polygons."""
+    with _reading(path):
+        return [name for name, kind in pyogrio.list_layers(path) if kind and ("Polygon" in kind or kind == "Unknown")]
+
+
+def layer_name(source: Path, preferred: Sequence[str]) -> str | None:
+    """Return the layer that a source names or implies, or None for the file's first."""
+    path, named = source_file(source), str(source).partition(_LAYER_MARK)[2]
+    names = polygon_layers(path)
+    if chosen := named or next((name for name in preferred if name in names), None):
+        return chosen
+    names = [name for name in names if name != "area"] or names
+    if len(names) > 1:
+        raise InputError(
+            f'{path} has several polygon layers ({", ".join(names)}). Choose one: "{in_layer(path, names[0])}".'
+        )
+    return names[0] if names else None
+
+
+def in_layer(path: Path, layer: str) -> Path:
+    """Return the source that names one layer of a file."""
+    return Path(f"{path}{_LAYER_MARK}{layer}")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the name and the folder.")
     try:
-        frame = pyogrio.read_dataframe(path, layer=layer or _polygon_layer(path, layers), on_invalid="fix")
+        yield
     except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
         raise InputError(
             f"{path} cannot be read as a map layer ({str(error).split(';')[0].rstrip('.')}). "
             "Save it from QGIS as a GeoPackage."
         ) from error
-    if "geometry" not in frame or not frame.geometry.notna().any():
-        raise InputError(f"{path} holds no polygons. Draw some, and save the edits.")
-    if frame.crs is None or frame.crs.name.startswith("Undefined"):
-        raise InputError(f"{path} has no coordinate system. Keep its .prj beside it, or save it again with one.")
-    if "review" in frame:
-        frame = frame[frame["review"].astype(str).str.strip().str.lower() != "rejected"]
-    if not frame.crs.equals(crs, ignore_axis_order=True):
-        if frame.crs.geodetic_crs is None or crs.geodetic_crs is None:
-            raise InputError(
-                f"{path} is in {frame.crs.name}, which cannot be converted to the orthophoto's {crs.name}. "
-                "Save it in the orthophoto's coordinate system."
-            )
-        frame = frame.to_crs(crs)
-    shapes = shapely.force_2d(frame.geometry.to_numpy())
-    if not np.isfinite(shapely.get_coordinates(shapes)).all():
-        raise InputError(
-            f"The coordinates of {path} lie outside the coordinate system that it states (GeoJSON that states none "
-            "is in degrees, longitude first). Assign the right one in QGIS, and save it again."
-        )
-    polygons: Geometries = multipolygons(_filled(shapes))
-    polygons = polygons[~shapely.is_empty(polygons)]
-    if not len(polygons):
-        raise InputError(f"{path} holds no polygons, only points or open lines. Give a layer of outlines.")
-    return polygons
 
 
 def _filled(shapes: Geometries) -> Geometries:
@@ -68,16 +108,3 @@ def _filled(shapes: Geometries) -> Geometries:
     closed = shapely.is_closed(shapes)
     shapes[closed] = shapely.build_area(shapes[closed])
     return shapes
-
-
-def _polygon_layer(path: Path, preferred: Sequence[str]) -> str | None:
-    listed = pyogrio.list_layers(path)
-    names = [name for name, kind in listed if kind and ("Polygon" in kind or kind == "Unknown")]
-    for name in preferred:
-        if name in names:
-            return name
-    if len(names) > 1:
-        raise InputError(
-            f'{path} has several polygon layers ({", ".join(names)}). Choose one: "{path}|layername={names[0]}".'
-        )
-    return str(names[0]) if names else None

@@ -11,6 +11,7 @@ from geofacade.jobs.options import PathLike, as_path, check_confidence, worker_c
 from geofacade.jobs.saving import save_run
 from geofacade.networks.runtime import Device, Precision, load_model
 from geofacade.progress import Progress, silent
+from geofacade.store.frames import to_frame
 from geofacade.store.rerun import Batch
 from geofacade.store.runs import Run
 from geofacade.store.schema import DETECT_LAYERS, DETECTIONS
@@ -89,8 +90,6 @@ def detect(
 
     progress("Saving", 0, 1)
     with writing(output, DETECT_LAYERS, grid.crs) as package:
-        saved = save_run(
-            package, run, Batch(layer=DETECTIONS, rows=rows, outlines=outlines, ground=coverage, classes=classes)
-        )
+        save_run(package, run, Batch(layer=DETECTIONS, rows=rows, outlines=outlines, ground=coverage, classes=classes))
         progress("Saving", 1, 1)
-    return saved
+        return to_frame(package, DETECTIONS)

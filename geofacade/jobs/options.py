@@ -1,6 +1,7 @@
 """Checks of the options that several jobs share."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from geofacade.errors import InputError
@@ -16,6 +17,11 @@ _MOST_WORKERS = 256
 def as_path(name: PathLike) -> Path:
     """Return a file's name as a path, with `~` as the user's home."""
     return Path(name).expanduser()
+
+
+def as_paths(names: PathLike | Sequence[PathLike]) -> list[Path]:
+    """Return one name, or several, as a list of paths."""
+    return [as_path(name) for name in ([names] if isinstance(names, str | os.PathLike) else names)]
 
 
 def worker_count(workers: int | None) -> int:

@@ -1,6 +1,7 @@
 """The survey of one orthophoto."""
 
 import datetime
+import functools
 import warnings
 from pathlib import Path
 
@@ -19,6 +20,9 @@ from geofacade.networks.runtime import Device, Precision, load_model
 from geofacade.networks.spec import ModelSpec
 from geofacade.progress import Progress, silent
 from geofacade.roofs.buildings import GAP_M, detected_buildings, given_buildings
+from geofacade.roofs.pictures import peoples_pictures
+from geofacade.store.frames import to_frame
+from geofacade.store.pictures import save_pictures
 from geofacade.store.rerun import Batch
 from geofacade.store.runs import Run, latest
 from geofacade.store.schema import BUILDINGS, SURVEY_LAYERS
@@ -28,6 +32,7 @@ from geofacade.store.transaction import check_output, writing
 _USUAL = ModelSpec(task="maps", architecture="", classes=(), resolution_m=0.2)
 _COARSE_FACTOR = 2.5
 _TOO_COARSE_FACTOR = 5.5
+_COARSEST_FOR_STYLES_M = 0.31
 
 
 def survey(
@@ -39,6 +44,7 @@ def survey(
     area: PathLike | None = None,
     footprints: PathLike | None = None,
     building_model: PathLike = "buildings",
+    style_model: PathLike | None = None,
     resolution: float | None = None,
     conf: float | None = None,
     device: Device = "auto",
@@ -64,6 +70,9 @@ def survey(
         A file of building outlines to use in place of detection.
     building_model
         A bundled model's name, or an ``.onnx`` or ``.pt`` file.
+    style_model
+        A model from `learn` or `train` that names each roof's style. By default the building model does, if it has
+        styles for classes, and otherwise the bundled ``style``.
     resolution
         The metres a pixel that the model sees. By default the model's own, or 0.2.
     conf
@@ -92,27 +101,30 @@ def survey(
     check_output(output, inputs, SURVEY_LAYERS, raster.grid.crs)
     region = None if area is None else shapely.union_all(_on_raster(as_path(area), raster, "area"))
     given = None if footprints is None else _on_raster(as_path(footprints), raster, BUILDINGS.name)
-    model = (
-        None if given is not None else load_model(building_model, device=device, precision=precision, workers=workers)
-    )
-    spec = model.runtime.spec if model else _USUAL
+    load = functools.partial(load_model, device=device, precision=precision, workers=workers)
+    finder = load(building_model) if given is None else None
+    spec = finder.runtime.spec if finder else _USUAL
+    knows_styles = len(spec.classes) > 1 or any(name.lower() in BUILDINGS.classes for name in spec.classes)
+    styler = None if style_model is None and knows_styles else load(style_model or "style", for_styles=True)
     scale = Scale(resolution_m=(spec.resolution_m or _USUAL.resolution_m) if resolution is None else resolution)
-    if model:
-        _check_picture(raster, scale)
+    _check_picture(raster, scale.resolution_m if finder else None)
     grid, tiling = scale.lay_out(raster, spec)
 
-    scanner = Scanner(runtime=model.runtime if model else None, workers=workers, confidence=conf, progress=progress)
+    scanner = Scanner(runtime=finder.runtime if finder else None, workers=workers, confidence=conf, progress=progress)
     if given is None:
         scan = scanner.scan(raster, grid, tiling, region)
-        buildings = detected_buildings(scan, spec.classes, boxes=spec.task == "detect").within(region)
+        buildings = detected_buildings(scan, spec.classes if knows_styles else None, boxes=spec.task == "detect")
     else:  # a footprint may reach out of the area, and all of it must be looked at
-        scan = scanner.scan(
-            raster, grid, tiling, region and shapely.union_all([region, *given[shapely.intersects(given, region)]])
-        )
-        buildings = given_buildings(given, scan).within(region)
+        reach = region and shapely.union_all([region, *given[shapely.intersects(given, region)]])
+        scan = scanner.scan(raster, grid, tiling, reach)
+        buildings = given_buildings(given, scan)
+    buildings = buildings.within(region)
+    pictures = buildings.pictures(raster, workers=workers, progress=progress)
+    if styler and _shows_styles(raster):
+        buildings = buildings.styled(styler.runtime, pictures, workers=workers, progress=progress)
     coverage = shapely.make_valid(grid.to_map(scan.seen))
     coverage = coverage if region is None else coverage.intersection(region)
-    gap = GAP_M / grid.resolution_m * abs(grid.transform.determinant) ** 0.5 if model else None
+    gap = GAP_M / grid.resolution_m * abs(grid.transform.determinant) ** 0.5 if finder else None
 
     progress("Saving", 0, 1)
     with writing(output, SURVEY_LAYERS, grid.crs) as package:
@@ -120,7 +132,7 @@ def survey(
         run = Run(
             command="survey",
             inputs=inputs,
-            models={model.name: model.sha256} if model else {},
+            models={model.name: model.sha256 for model in (finder, styler) if model},
             settings=scanner.settings(grid),
             coverage=coverage,
             thumbnail=scan.thumbnail,
@@ -128,11 +140,13 @@ def survey(
             survey_date=survey_date,
         )
         rows = [{"village": village, **row} for row in buildings.rows]
-        saved = save_run(
+        ids = save_run(
             package, run, Batch(layer=BUILDINGS, rows=rows, outlines=buildings.outlines, ground=coverage, gap=gap)
         )
+        saved = {ids[index]: picture for index, picture in pictures.items() if index in ids}
+        save_pictures(package, saved | peoples_pictures(package, raster, coverage, set(ids.values()), workers=workers))
         progress("Saving", 1, 1)
-    return saved
+        return to_frame(package, BUILDINGS)
 
 
 def _parsed(date: datetime.date | str | None) -> datetime.date | None:
@@ -146,7 +160,7 @@ def _parsed(date: datetime.date | str | None) -> datetime.date | None:
 
 def _on_raster(source: Path, raster: Raster, layer: str) -> Geometries:
     polygons: Geometries = read_polygons(source, raster.grid.crs, layers=[layer])
-    polygons = polygons[shapely.intersects(polygons, raster.outline)]
+    polygons = polygons.compress(shapely.intersects(polygons, raster.outline))
     if not len(polygons):
         raise InputError(
             f"No polygon of {source} lies on {raster.path}. Check that they are of the same place, and that each "
@@ -155,12 +169,14 @@ def _on_raster(source: Path, raster: Raster, layer: str) -> Geometries:
     return polygons
 
 
-def _check_picture(raster: Raster, scale: Scale) -> None:
+def _check_picture(raster: Raster, wanted_m: float | None) -> None:
     if all(sheet.bands.is_measurement for sheet in raster.sheets):
         raise InputError(
             f"{raster.path} has one band of measurements, as an elevation model has. Give the colour orthophoto."
         )
-    pixel_m, wanted_m = raster.grid.resolution_m, scale.resolution_m or 0
+    if wanted_m is None:
+        return
+    pixel_m = raster.grid.resolution_m
     sizes = f"{raster.path} has pixels of {pixel_m:.3g} m, and the model looks at pixels of {wanted_m:.3g} m"
     if pixel_m > _TOO_COARSE_FACTOR * wanted_m:
         raise InputError(
@@ -168,3 +184,12 @@ def _check_picture(raster: Raster, scale: Scale) -> None:
         )
     if pixel_m > _COARSE_FACTOR * wanted_m:
         warnings.warn(f"{sizes}, so it will miss small buildings and join close ones.", GeofacadeWarning, stacklevel=3)
+
+
+def _shows_styles(raster: Raster) -> bool:
+    has_colour = any(len(sheet.bands.colours) == 3 or sheet.bands.palette is not None for sheet in raster.sheets)
+    if has_colour and raster.grid.resolution_m <= _COARSEST_FOR_STYLES_M:
+        return True
+    message = f"Roof styles need colour, and pixels of 0.3 m or finer, so `class` is left empty for {raster.path}."
+    warnings.warn(message, GeofacadeWarning, stacklevel=3)
+    return False

@@ -22,7 +22,7 @@ import torch
 from torch import nn
 
 from geofacade.errors import InputError
-from geofacade.networks.spec import ModelSpec, checked_task
+from geofacade.networks.spec import PLAIN, ModelSpec, checked_task
 
 _LAYERS = ("torch.nn.modules.", "ultralytics.nn.")
 # Settings, paths, scores and losses, which running a network never touches.
@@ -55,21 +55,27 @@ def load_checkpoint(path: Path) -> tuple[nn.Module, ModelSpec]:
     head = network.model[-1]
     task = ultralytics().nn.tasks.guess_model_task(network)
     task = checked_task(task, type(head).__name__, network.yaml.get("channels", 3), path)
-    if getattr(head, "cv2", None) is not None:
-        head.end2end = False  # YOLO26's other head is the more exact, and overlapping tiles need NMS anyway
-    head.export, head.format, head.dynamic, head.xyxy, head.shape = True, "onnx", False, False, None
-    head.postprocess = lambda answers: answers.permute(0, 2, 1)  # in place of keeping the best 300
     size = (saved.get("train_args") or {}).get("imgsz", 640)
     stride = int(network.stride.max())
     side = math.ceil(max(_LEAST_INPUT_PX, *size if isinstance(size, list | tuple) else [size]) / stride) * stride
     spec = ModelSpec(
         task=task,
-        architecture="ultralytics",
+        architecture=PLAIN,
         classes=tuple(str(network.names[index]) for index in range(len(network.names))),
         input_px=(side, side),
-        corner_boxes=bool(head.end2end),
+        corner_boxes=bool(for_running(network).model[-1].end2end),
     )
     return network.float().eval().requires_grad_(False), spec
+
+
+def for_running(network: Any) -> Any:
+    """Set a YOLO to give its answers for every anchor, as plain tensors."""
+    head = network.model[-1]
+    if getattr(head, "cv2", None) is not None:
+        head.end2end = False  # YOLO26's other head is the more exact, and overlapping tiles need NMS anyway
+    head.export, head.format, head.dynamic, head.xyxy, head.shape = True, "onnx", False, False, None
+    head.postprocess = lambda answers: answers.permute(0, 2, 1)  # in place of keeping the best 300
+    return network.eval()
 
 
 def _unpickle(path: Path) -> Any:

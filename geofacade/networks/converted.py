@@ -2,12 +2,12 @@
 
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import platformdirs
 
 from geofacade.errors import GeofacadeError, InputError
+from geofacade.networks.output import replacing
 from geofacade.version import __version__
 
 _BAD_INPUT = 2
@@ -15,10 +15,9 @@ _BAD_INPUT = 2
 
 def converted(checkpoint: Path, sha256: str) -> Path:
     """Return the ONNX form of a checkpoint. This process never imports torch."""
-    target = platformdirs.user_cache_path("geofacade", ensure_exists=True) / f"{sha256}-{__version__}.onnx"
+    target = platformdirs.user_cache_path("geofacade") / f"{sha256}-{__version__}.onnx"
     if not target.exists():
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            partial = Path(folder, "model.onnx")
+        with replacing(target) as partial:
             # -P keeps the working folder, which may hold anybody's files, off the import path.
             command = [sys.executable, "-P", "-X", "utf8", "-m", __name__, str(checkpoint), str(partial)]
             done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False)
@@ -27,7 +26,6 @@ def converted(checkpoint: Path, sha256: str) -> Path:
                 raise InputError(cause)
             if done.returncode:
                 raise GeofacadeError(f"{checkpoint} could not be converted ({cause}). Export it as ONNX yourself.")
-            partial.replace(target)
     return target
 
 

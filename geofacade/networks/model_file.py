@@ -11,19 +11,22 @@ from onnx import helper, numpy_helper
 from torch import nn
 
 from geofacade.errors import InputError
+from geofacade.networks.architectures import build_network, runnable
+from geofacade.networks.checkpoint import load_checkpoint
 from geofacade.networks.openvino_runtime import read_spec
-from geofacade.networks.roofnet import RoofNet
-from geofacade.networks.spec import ModelSpec
+from geofacade.networks.spec import PLAIN, ModelSpec
+
+_TRAINING_ONLY = ("num_batches_tracked", "one2one_", "semseg")
 
 
-def save_model(network: nn.Module, spec: ModelSpec, path: Path, *, fp16: bool = True) -> None:
+def save_model(network: nn.Module, spec: ModelSpec, path: Path, *, fp16: bool = True, batch_size: int = 1) -> None:
     """Write a network and its description as one ONNX file."""
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer's notes on shapes, which are fixed here
         torch.onnx.export(
             network.eval(),
-            (torch.zeros(1, 3, *spec.input_px),),
+            (torch.zeros(batch_size, 3, *spec.input_px),),
             buffer,  # type: ignore[arg-type]
             input_names=["images"],
             opset_version=17,
@@ -53,12 +56,15 @@ def _halve(graph: onnx.GraphProto) -> None:
 
 
 def load_network(path: Path) -> tuple[nn.Module, ModelSpec]:
-    """Rebuild the torch network of a model file, for CUDA or for more training."""
+    """Return the torch network of a checkpoint or a model file, ready to run."""
+    if path.suffix.lower() == ".pt":
+        return load_checkpoint(path)
     spec = read_spec(path)
-    if spec.architecture != "roofnet":
-        raise InputError(f"{path} is a plain ONNX export, which runs on the CPU only. For CUDA, give its .pt file.")
-    network = RoofNet()
+    if spec.architecture == PLAIN:
+        raise InputError(f"{path} is a plain ONNX export, which only runs, and only on the CPU. Give its .pt file.")
+    network = build_network(spec.architecture, len(spec.classes))
     weights = {t.name: torch.tensor(numpy_helper.to_array(t)) for t in onnx.load(path).graph.initializer}
-    counters = {name: value for name, value in network.state_dict().items() if name.endswith("num_batches_tracked")}
-    network.load_state_dict(counters | weights)
-    return network.eval(), spec
+    missing = network.load_state_dict(weights, strict=False).missing_keys
+    if lost := [name for name in missing if not any(part in name for part in _TRAINING_ONLY)]:
+        raise InputError(f"{path} lacks weights of {spec.architecture}, such as {lost[0]}. Train or copy it again.")
+    return runnable(network), spec

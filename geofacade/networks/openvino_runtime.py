@@ -65,7 +65,7 @@ class OpenVinoRuntime:
         batch = network.input().get_partial_shape()[0]
         self.batch_size: int = batch.get_length() if batch.is_static else 1
         network.reshape([self.batch_size, 3, *self.spec.input_px])
-        if self.spec.task != "maps":
+        if self.spec.task in ("segment", "detect"):
             network = _before_selection(network, self.spec, path)
         steps = ov.preprocess.PrePostProcessor(network)
         steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))

@@ -1,6 +1,7 @@
 """What the tile loop needs of a loaded model, and how a name becomes one."""
 
 import ctypes
+import functools
 import hashlib
 import importlib.util
 import os
@@ -13,13 +14,12 @@ from geofacade.arrays import Array
 from geofacade.errors import InputError
 from geofacade.networks import openvino_runtime
 from geofacade.networks.converted import converted
-from geofacade.networks.spec import ModelSpec
+from geofacade.networks.spec import PLAIN, ModelSpec
 
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "f32"]
 
 _BUNDLED = Path(__file__).with_name("bundled")
-_TORCH_REMEDY = 'Install the torch extra (pip install ".[torch]" in geofacade\'s folder)'
 
 
 class Runtime(Protocol):
@@ -60,33 +60,56 @@ def model_path(name: str | os.PathLike[str]) -> Path:
 
 
 def load_model(
-    name: str | os.PathLike[str], *, device: Device = "auto", precision: Precision = "auto", workers: int
+    name: str | os.PathLike[str],
+    *,
+    workers: int,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    for_styles: bool = False,
 ) -> Model:
-    """Load a model on the best device that can run it."""
+    """Load a model that finds objects, or one for roof styles, on the best device that can run it."""
     for option, value, allowed in (("device", device, get_args(Device)), ("precision", precision, get_args(Precision))):
         if value not in allowed:
             raise InputError(f"The {option} {value!r} is unknown. Choose from {', '.join(allowed)}.")
     path = model_path(name)
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    is_checkpoint = path.suffix.lower() == ".pt"
-    if device == "cuda" and not _has_cuda():
-        remedy = "Check the NVIDIA driver and torch's CUDA build" if _has_torch() else _TORCH_REMEDY
-        raise InputError(f"CUDA was asked for, but cannot be used here. {remedy}, or use --device cpu.")
-    if device == "cuda" or (
-        device == "auto"
-        and _has_cuda()
-        and (is_checkpoint or openvino_runtime.read_spec(path).architecture == "roofnet")
-    ):
+    runtime = _runtime(path, sha256, "cpu" if for_styles else resolved(device, path), precision, workers)
+    if (runtime.spec.task == "style") != for_styles:
+        kinds = ("finds objects", "tells roof styles apart")
+        raise InputError(f"{path} is a model that {kinds[not for_styles]}. Give one that {kinds[for_styles]}.")
+    return Model(path.name, sha256, runtime)
+
+
+def resolved(device: Device, path: Path | None = None) -> Literal["cpu", "cuda"]:
+    """Return the device to use, for a model if one is given. A plain ONNX export runs on the CPU alone."""
+    if device == "cpu":
+        return "cpu"
+    if _has_cuda():
+        is_plain = path and path.suffix.lower() != ".pt" and openvino_runtime.read_spec(path).architecture == PLAIN
+        return "cpu" if is_plain and device == "auto" else "cuda"
+    if device == "cuda":
+        require_torch("CUDA")
+        raise InputError("CUDA cannot be used here. Check the NVIDIA driver and torch's build, or use --device cpu.")
+    return "cpu"
+
+
+def require_torch(what: str) -> None:
+    """Refuse work that the base install cannot do."""
+    if not _has_torch():
+        raise InputError(f'{what} needs torch. Install the torch extra: pip install ".[torch]" in geofacade\'s folder.')
+
+
+@functools.lru_cache(maxsize=3)  # a script that surveys many villages compiles each model once
+def _runtime(path: Path, sha256: str, device: str, precision: Precision, workers: int) -> Runtime:
+    if device == "cuda":
         from geofacade.networks.torch_runtime import TorchRuntime
 
-        return Model(path.name, sha256, TorchRuntime(path, "cuda", half=precision == "auto"))
-    if is_checkpoint and not _has_torch():
-        raise InputError(f"{path} needs torch to be read. {_TORCH_REMEDY}, or export the model as ONNX.")
-    onnx_path = converted(path, sha256) if is_checkpoint else path
-    return Model(
-        path.name, sha256, openvino_runtime.OpenVinoRuntime(onnx_path, f32=precision == "f32", streams=workers)
-    )
+        return TorchRuntime.from_file(path, device, half=precision == "auto")
+    if path.suffix.lower() == ".pt":
+        require_torch(f"Reading {path}")
+        path = converted(path, sha256)
+    return openvino_runtime.OpenVinoRuntime(path, f32=precision == "f32", streams=workers)
 
 
 def _has_torch() -> bool:

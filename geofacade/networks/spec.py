@@ -2,18 +2,20 @@
 
 import ast
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, cast, get_args
+from typing import Any, Literal, cast
 
 from geofacade.errors import InputError
 
 FORMAT = 1
 METADATA_KEY = "geofacade"
+PLAIN = "ultralytics"
+"""The architecture of an export from elsewhere, which torch cannot rebuild."""
 
-Task = Literal["maps", "segment", "detect"]
-"""A roof map and an edge map; Ultralytics' masks; Ultralytics' boxes."""
+Task = Literal["maps", "segment", "detect", "style"]
+"""A roof map and an edge map; Ultralytics' masks; Ultralytics' boxes; feature maps that describe one roof."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +32,8 @@ class ModelSpec:
     thresholds: Mapping[str, float] = field(default_factory=lambda: {"confidence": 0.25, "nms_iou": 0.7})
     corner_boxes: bool = False
     """Whether boxes come as two corners, and not as a centre and a size."""
+    head: Sequence[Sequence[float]] = ()
+    """For styles: each class's weights on the pooled features, and then its bias."""
     card: Mapping[str, Any] = field(default_factory=dict)
     """Training data, measured scores and licence."""
 
@@ -58,7 +62,7 @@ class ModelSpec:
         fields = json.loads(metadata[METADATA_KEY])
         if fields.pop("format") > FORMAT:
             raise InputError(f"{path} was made by a newer geofacade. Upgrade geofacade to use it.")
-        return cls(**fields | {"classes": tuple(fields["classes"]), "input_px": tuple(fields["input_px"])})
+        return cls(**fields | {name: tuple(fields[name]) for name in ("classes", "input_px", "head")})
 
     @classmethod
     def _ultralytics(cls, metadata: Mapping[str, str], path: Path) -> "ModelSpec":
@@ -67,7 +71,7 @@ class ModelSpec:
         with_nms = ast.literal_eval(metadata.get("args", "{}")).get("nms")
         return cls(
             task=task,
-            architecture="ultralytics",
+            architecture=PLAIN,
             classes=tuple(str(names[index]) for index in range(len(names))),
             input_px=(int(height), int(width)),
             corner_boxes=bool(with_nms) or metadata.get("end2end") == "True",
@@ -76,7 +80,7 @@ class ModelSpec:
 
 def checked_task(task: str, head: str, channels: int, path: Path) -> Task:
     """Return an Ultralytics task, if it is one that can be run."""
-    if task not in get_args(Task) or "RTDETR" in head:
+    if task not in ("segment", "detect") or "RTDETR" in head:
         raise InputError(f"{path} is a {head or task} model. Use a YOLO model that finds boxes or masks.")
     if channels != 3:
         raise InputError(f"{path} takes {channels} channels. Use a model that was trained on RGB pictures.")

@@ -4,10 +4,11 @@ import threading
 from pathlib import Path
 
 import torch
+from torch import nn
 
 from geofacade.arrays import Array
-from geofacade.networks.checkpoint import load_checkpoint
 from geofacade.networks.model_file import load_network
+from geofacade.networks.spec import ModelSpec
 
 
 class TorchRuntime:
@@ -15,8 +16,13 @@ class TorchRuntime:
 
     batch_size = 8
 
-    def __init__(self, path: Path, device: str, *, half: bool) -> None:
-        network, self.spec = load_checkpoint(path) if path.suffix.lower() == ".pt" else load_network(path)
+    @classmethod
+    def from_file(cls, path: Path, device: str, *, half: bool) -> "TorchRuntime":
+        """Load a checkpoint, or a model file that geofacade wrote."""
+        return cls(*load_network(path), device, half=half)
+
+    def __init__(self, network: nn.Module, spec: ModelSpec, device: str, *, half: bool) -> None:
+        self.spec = spec
         self._device, self._dtype = torch.device(device), torch.float16 if half else torch.float32
         self._network = network.to(self._device, self._dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._lock = threading.Lock()

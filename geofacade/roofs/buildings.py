@@ -1,6 +1,6 @@
 """Buildings, from what a model found or from a user's footprints."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +9,15 @@ import shapely
 from geofacade.arrays import Array, Geometries
 from geofacade.geo.coverage import clip_to
 from geofacade.geo.outlines import multipolygons, separate, without_specks
+from geofacade.geo.raster import Raster
 from geofacade.geo.squaring import squared
 from geofacade.inference.loop import Scan
+from geofacade.networks.runtime import Runtime
+from geofacade.progress import Progress
+from geofacade.roofs.pictures import roof_pictures
+from geofacade.roofs.style import name_styles
 from geofacade.store.package import Row
+from geofacade.store.pictures import Picture
 from geofacade.store.schema import BUILDINGS
 
 GAP_M = 0.01
@@ -37,6 +43,25 @@ class Buildings:
         kept = np.flatnonzero(shapely.intersects(area, shapely.point_on_surface(self.outlines)))
         return Buildings(self.outlines[kept], [self.rows[index] for index in kept.tolist()])
 
+    def pictures(self, raster: Raster, *, workers: int, progress: Progress) -> dict[int, Picture]:
+        """Return a picture of each building that the imagery shows the most of, by its index."""
+        seen = [
+            index for index, row in enumerate(self.rows) if row["seen_fraction"] is None or row["seen_fraction"] >= 0.5
+        ]
+        return dict(
+            zip(seen, roof_pictures(raster, self.outlines[seen], workers=workers, progress=progress), strict=True)
+        )
+
+    def styled(
+        self, runtime: Runtime, pictures: Mapping[int, Picture], *, workers: int, progress: Progress
+    ) -> "Buildings":
+        """Return the buildings, with the roof style of each that has a picture as its class."""
+        names = name_styles(
+            runtime, list(pictures.values()), self.outlines[list(pictures)], workers=workers, progress=progress
+        )
+        styles = dict(zip(pictures, names, strict=True))
+        return Buildings(self.outlines, [row | {"class": styles.get(index)} for index, row in enumerate(self.rows)])
+
 
 def building_outlines(outlines: Geometries, scores: Array, pixel_m: float, *, boxes: bool = False) -> Geometries:
     """Square traced outlines and part them from their neighbours. One too small for a building becomes empty."""
@@ -47,12 +72,10 @@ def building_outlines(outlines: Geometries, scores: Array, pixel_m: float, *, bo
     return outlines
 
 
-def detected_buildings(scan: Scan, classes: Sequence[str], *, boxes: bool) -> Buildings:
-    """Return the buildings of a scan. A model with one class that is not a roof style leaves `class` unknown."""
+def detected_buildings(scan: Scan, classes: Sequence[str] | None, *, boxes: bool) -> Buildings:
+    """Return the buildings of a scan. `classes` are the model's, if they are roof styles."""
     found = scan.findings
-    styles = [
-        name.lower() if name.lower() in BUILDINGS.classes else name if len(classes) > 1 else None for name in classes
-    ]
+    styles = classes and [name.lower() if name.lower() in BUILDINGS.classes else name for name in classes]
     outlines = building_outlines(found.outlines, found.scores, scan.grid.resolution_m, boxes=boxes)
     # How much of a roof lies beyond the edge of the imagery cannot be known.
     rim = shapely.boundary(scan.seen)
@@ -61,7 +84,7 @@ def detected_buildings(scan: Scan, classes: Sequence[str], *, boxes: bool) -> Bu
     kept = np.flatnonzero(~shapely.is_empty(outlines))
     rows = [
         {
-            "class": styles[found.labels[i]],
+            "class": styles[found.labels[i]] if styles else None,
             "confidence": round(float(found.scores[i]), 4),
             "seen_fraction": None if cut[i] else 1.0,
         }

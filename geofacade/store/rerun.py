@@ -1,6 +1,5 @@
 """Saving a run's findings among those of earlier runs, without undoing anything that a person did."""
 
-import hashlib
 import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -11,9 +10,10 @@ import shapely
 from geofacade.arrays import Array, Geometries
 from geofacade.errors import GeofacadeWarning
 from geofacade.geo.outlines import multipolygons, overlaps, separate
+from geofacade.store.edits import fingerprints, ledger
 from geofacade.store.layers import is_ours
 from geofacade.store.package import Package, Row, Table, is_rejected
-from geofacade.store.schema import BUILDINGS, LAYERS, Layer
+from geofacade.store.schema import BUILDINGS, LAYERS, PICTURES, Layer
 
 _SAME_IOU = 0.3
 _COVERED_SHARE = 0.5
@@ -46,18 +46,11 @@ class _Earlier:
     replaceable: Array
 
 
-def fingerprints(layer: Layer, rows: Sequence[Row], geometries: Geometries) -> list[str]:
-    """Hash all that a person could change in each feature, their own added fields included."""
-    ignored = {*layer.derived, "generated_hash"}
-    hashes = []
-    for row, wkb in zip(rows, shapely.to_wkb(geometries, byte_order=1), strict=True):
-        values = sorted((name, value) for name, value in row.items() if name not in ignored and value not in (None, ""))
-        hashes.append(hashlib.sha256(ascii(values).encode() + (wkb or b"")).hexdigest()[:16])
-    return hashes
+def save(package: Package, batch: Batch) -> dict[int, str]:
+    """Replace the untouched findings on the run's ground. One that is found again keeps its id and its `fid`.
 
-
-def save(package: Package, batch: Batch) -> None:
-    """Replace the untouched findings on the run's ground. One that is found again keeps its id and its `fid`."""
+    Returns the id of each finding that was saved, by its place in the batch.
+    """
     layer, old = batch.layer, _earlier(package, batch.layer)
     assert layer.id_field
     classes = np.array([row["class"] for row in batch.rows], dtype=object)
@@ -104,18 +97,17 @@ def save(package: Package, batch: Batch) -> None:
         "INSERT OR REPLACE INTO geofacade_generated VALUES (?, ?, ?, ?)",
         zip([layer.name] * len(ids), ids, classes[wanted], shapely.to_wkb(outlines), strict=True),
     )
+    return dict(zip(np.flatnonzero(wanted).tolist(), ids, strict=True))
 
 
 def _earlier(package: Package, layer: Layer) -> _Earlier:
     table = package.read(layer)
     if not table.rows:  # emptying a layer is the way to start afresh
         package.sql.execute("DELETE FROM geofacade_generated WHERE layer = ?", [layer.name])
-    ledger = {
-        row["id"]: row for row in package.select("SELECT * FROM geofacade_generated WHERE layer = ?", [layer.name])
-    }
+    unclaimed = ledger(package, layer)
     # A copied or split feature repeats an id. The first of them is the original.
-    entries = [ledger.pop(row[layer.id_field or ""], None) for row in table.rows]
-    entries += ledger.values()
+    entries = [unclaimed.pop(row[layer.id_field or ""], None) for row in table.rows]
+    entries += unclaimed.values()
     generated = shapely.from_wkb(np.array([entry and entry["outline"] for entry in entries], dtype=object))
     outlines = multipolygons(np.concatenate([table.geometries, generated[len(table.rows) :]]))
     in_use = _buildings_in_use(package) if layer is BUILDINGS else set()
@@ -133,7 +125,7 @@ def _earlier(package: Package, layer: Layer) -> _Earlier:
 
 def _buildings_in_use(package: Package) -> set[str]:
     """Return the buildings that other features belong to, which a rerun must not take from under them."""
-    layers = [layer for layer in LAYERS if "building_id" in layer.fields and layer is not BUILDINGS]
+    layers = [layer for layer in LAYERS if "building_id" in layer.fields and layer not in (BUILDINGS, PICTURES)]
     queries = (f"SELECT DISTINCT building_id FROM {layer.name}" for layer in layers if is_ours(package, layer))
     return {row[0] for query in queries for row in package.sql.execute(query)}
 

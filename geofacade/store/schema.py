@@ -95,7 +95,15 @@ DETECTIONS = Layer(
     derived=("area_m2",),
 )
 COVERAGE = Layer("coverage", "MultiPolygon", _fields("run_id area_m2:REAL"), derived=("area_m2",))
-PICTURES = Layer("pictures", None, _fields("building_id facade_id picture:BLOB temperatures:BLOB run_id"))
+ERRORS = Layer(
+    "evaluation_errors",
+    "MultiPolygon",
+    _fields("class true_class found_class confidence:REAL iou:REAL source"),
+    classes={"miss": "#d7191c", "false_alarm": "#2b83ba", "wrong_class": "#fdae61"},
+)
+PICTURES = Layer(
+    "pictures", None, _fields("kind building_id facade_id picture:BLOB transform temperatures:BLOB run_id")
+)
 RUNS = Layer(
     "runs",
     None,
@@ -126,7 +134,7 @@ SURVEY_LAYERS = (
     RUNS,
 )
 DETECT_LAYERS = (DETECTIONS, COVERAGE, RUNS)
-LAYERS = (*SURVEY_LAYERS, DETECTIONS)
+LAYERS = (*SURVEY_LAYERS, DETECTIONS, ERRORS)
 
 # These are not listed in gpkg_contents, so that GIS programs do not offer them as layers.
 BOOKKEEPING = (

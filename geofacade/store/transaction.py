@@ -64,12 +64,25 @@ def writing(path: Path, layers: Sequence[Layer], crs: CRS) -> Iterator[Package]:
 @contextmanager
 def editing(path: Path) -> Iterator[Package]:
     """Open a GeoPackage that geofacade wrote. It changes only if the block ends without error."""
+    with _ours(path, "BEGIN IMMEDIATE") as package:
+        complete(package, [])
+        yield package
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Package]:
+    """Open a GeoPackage that geofacade wrote, only to read it."""
+    with _ours(path, "BEGIN") as package:
+        yield package
+
+
+@contextmanager
+def _ours(path: Path, begin: str) -> Iterator[Package]:
     if not path.is_file():
         raise InputError(f"{path} is not a file. Name the GeoPackage of a survey.")
-    with _saving(path), _transaction(path, path) as package:
+    with _saving(path), _transaction(path, path, begin) as package:
         if not any(is_ours(package, layer) for layer in LAYERS):
             raise InputError(f"{path} holds no layers from geofacade. Name a GeoPackage that `geofacade survey` wrote.")
-        complete(package, [])
         yield package
 
 

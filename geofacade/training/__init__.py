@@ -1,1 +1,1 @@
-"""Labels, simulators, losses and the trainer. Training needs the torch extra."""
+"""Networks' losses, chips, simulators and recipes: the only home of training code."""

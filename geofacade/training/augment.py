@@ -30,3 +30,12 @@ def weathered(rgb: Array, rng: np.random.Generator) -> Array:
         jpeg = cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 85))])[1]
         rgb = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
     return rgb
+
+
+def with_precipitation(rgb: Array, rng: np.random.Generator) -> Array:
+    """Return a picture under streaks of rain or flakes of snow, as the village paper adds them."""
+    is_rain = rng.random() < 0.5
+    drops = (rng.random(rgb.shape[:2]) < 0.002).astype(np.float32)
+    trail = cv2.line(np.zeros((13, 13), np.float32), (int(rng.integers(3, 10)), 0), (6, 12), (0.35,))
+    veil = cv2.filter2D(drops, -1, trail) if is_rain else 6 * cv2.GaussianBlur(drops, (0, 0), 1)
+    return np.asarray(rgb + (235.0 - rgb) * veil.clip(0, 1)[..., None], np.uint8)

@@ -12,6 +12,7 @@ from scenes import (
     assert_same,
     on_map,
     paint,
+    place,
     read,
     write_polygons,
     write_raster,
@@ -36,6 +37,9 @@ def test_the_demo_finds_the_simulated_village_with_the_bundled_model(tmp_path):
     found = demo.buildings.geometry.to_numpy()
     assert_same(found, truth, 0.8)
     assert shapely.get_num_interior_rings(shapely.get_parts(found)).sum() == truth.count_interior_rings().sum() > 5
+    labelled = geopandas.read_file(SAMPLE / "village.buildings.geojson").to_crs(demo.buildings.crs)
+    both = demo.buildings.set_geometry(demo.buildings.representative_point()).sjoin(labelled)
+    assert (both["class_left"] == both["class_right"]).mean() > 0.9
     assert np.median(shapely.get_num_coordinates(found)) <= 11
     assert not np.triu(shapely.intersects(found[:, None], found), 1).any()
     assert geofacade.demo(tmp_path / "new" / "demo").buildings["building_id"].equals(demo.buildings["building_id"])
@@ -55,10 +59,19 @@ def test_survey_squares_and_detect_does_not(tmp_path, stand_in, out):
     assert geofacade.detect(path, out, model=stand_in).count_coordinates().item() > 8
 
 
-@pytest.mark.parametrize(("name", "stored"), [("building", None), ("Traditional", "traditional")])
-def test_a_roof_style_comes_only_from_a_model_that_knows_it(tmp_path, survey, out, name, stored):
-    survey(building_model=write_stand_in(tmp_path / "m.onnx", [name]))
+@pytest.mark.parametrize(("names", "stored"), [(["Traditional", "modern"], "traditional"), (["cuo", "other"], "cuo")])
+def test_a_building_model_with_classes_supplies_the_style_itself(tmp_path, survey, out, names, stored):
+    survey(building_model=write_stand_in(tmp_path / "m.onnx", names))
     assert {row["class"] for row in read(out)} == {stored}
+    assert "style.onnx" not in read(out, "runs")[0]["models"]
+
+
+def test_imagery_too_coarse_for_styles_leaves_them_unknown(tmp_path, stand_in, out):
+    with pytest.warns(geofacade.GeofacadeWarning, match="`class` is left empty"):
+        found = geofacade.survey(
+            write_raster(tmp_path / "a.tif", paint(ROOFS, 0.4), place(0.4)), out, building_model=stand_in
+        )
+    assert found["class"].isna().tolist() == [True] * 5
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from geofacade.networks.runtime import load_model, model_path
 def test_bundled_models_are_small_and_carry_their_cards():
     listed = geofacade.models()
     assert 0 < sum(model.path.stat().st_size for model in listed) < 50e6
-    assert all({"training_data", "scores", "licence"} <= set(model.card) for model in listed)
+    assert all({"training_data", "scores", "licence", "credit"} <= set(model.card) for model in listed)
 
 
 def test_every_weight_comes_back_from_the_file_even_if_some_are_identical(torch, tmp_path):
@@ -37,19 +37,19 @@ def test_torch_in_batches_agrees_with_openvino(torch, device):
         pytest.skip("needs an NVIDIA GPU")
     with rasterio.open(SAMPLE / "village.tif") as file:
         pictures = np.stack([file.read(window=((0, 640), (x, x + 640))).transpose(1, 2, 0) for x in (0, 700)])
-    (maps,) = TorchRuntime(model_path("buildings"), device, half=device == "cuda")(pictures)
+    (maps,) = TorchRuntime.from_file(model_path("buildings"), device, half=device == "cuda")(pictures)
     reference = load_model("buildings", device="cpu", precision="f32", workers=1).runtime
     for picture, ours in zip(pictures, maps, strict=True):
         assert np.abs(ours - reference(picture[None])[0][0]).max() < (0.3 if device == "cuda" else 0.01)
 
 
-def test_auto_takes_cuda_only_for_a_model_that_can_use_it(torch, monkeypatch, stand_in):
-    from geofacade.networks import torch_runtime
-
+def test_auto_takes_cuda_only_for_a_model_that_can_use_it(monkeypatch, stand_in, tmp_path):
     monkeypatch.setattr(runtime, "_has_cuda", lambda: True)
-    monkeypatch.setattr(torch_runtime, "TorchRuntime", lambda path, device, half: (device, half))
-    assert load_model("buildings", workers=1).runtime == ("cuda", True)
-    assert load_model(stand_in, workers=1).runtime.description.startswith("cpu")
+    model = onnx.load(stand_in)
+    onnx.helper.set_model_props(model, {"task": "detect", "names": "{0: 'a'}", "imgsz": "[640, 640]"})
+    onnx.save(model, tmp_path / "plain.onnx")
+    paths = model_path("buildings"), tmp_path / "m.pt", tmp_path / "plain.onnx"
+    assert [runtime.resolved("auto", path) for path in paths] == ["cuda", "cuda", "cpu"]
 
 
 def test_what_needs_torch_or_a_gpu_says_so(monkeypatch, tmp_path):
@@ -62,7 +62,7 @@ def test_what_needs_torch_or_a_gpu_says_so(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("name", ["building", "yolov8n-seg.pt"])
 def test_a_misspelt_name_is_refused_and_not_fetched(name):
-    with pytest.raises(InputError, match=r"neither a file nor a bundled model \(buildings\)"):
+    with pytest.raises(InputError, match=r"neither a file nor a bundled model \(buildings, style\)"):
         load_model(name, workers=1)
 
 

@@ -97,7 +97,7 @@ def test_each_generation_as_pt_and_as_onnx(yolo, torch, tmp_path, architecture):
     confidence = float(scores[gap : gap + 2].mean())
     expected = yolo(checkpoint).predict(rgb[..., ::-1].copy(), conf=confidence, device="cpu")[0]
     exported = yolo(checkpoint).export(format="onnx", simplify=False, device="cpu")
-    for runtime in (cpu(checkpoint), cpu(exported), TorchRuntime(checkpoint, "cpu", half=False)):
+    for runtime in (cpu(checkpoint), cpu(exported), TorchRuntime.from_file(checkpoint, "cpu", half=False)):
         assert runtime.spec.classes[3] == "类 3"
         assert_agrees(ours(runtime, rgb, confidence), expected)
 

@@ -1,0 +1,1 @@
+"""Labels as users have them, on maps and on pictures, and scores against them."""

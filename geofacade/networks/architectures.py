@@ -1,0 +1,63 @@
+"""Untrained networks, by name."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import timm
+from torch import Tensor, nn
+
+from geofacade.errors import InputError
+from geofacade.networks.checkpoint import for_running, ultralytics
+from geofacade.networks.roofnet import RoofNet
+from geofacade.networks.spec import Task, checked_task
+
+ROOFNET = "roofnet"
+STYLENET = "mobilenetv3"
+
+
+class StyleNet(nn.Module):
+    """From RGB in 0 to 1, the feature maps of four stages of MobileNetV3: texture in the first, form in the last."""
+
+    def __init__(self, *, pretrained: bool = False) -> None:
+        super().__init__()
+        name = "mobilenetv3_large_100.ra_in1k"
+        self.backbone = timm.create_model(name, pretrained=pretrained, features_only=True, out_indices=(1, 2, 3, 4))
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.backbone((images - 0.45) / 0.225))
+
+
+def build_network(architecture: str, class_count: int, *, pretrained: bool = False) -> nn.Module:
+    """Build one of our own networks, or any that Ultralytics defines, such as `yolo11s-seg`."""
+    if architecture in (ROOFNET, STYLENET):
+        return (RoofNet if architecture == ROOFNET else StyleNet)(pretrained=pretrained)
+    if pretrained:
+        raise InputError(f"{architecture} has no ImageNet backbone. Give --start scratch, or a .pt file of it.")
+    tasks, config = ultralytics().nn.tasks, _config(architecture)
+    kind = tasks.SegmentationModel if task_of(architecture) == "segment" else tasks.DetectionModel
+    network: nn.Module = kind(config, nc=class_count, verbose=False)
+    return network
+
+
+def task_of(architecture: str) -> Task:
+    """Return what an architecture gives."""
+    if architecture == ROOFNET:
+        return "maps"
+    config = _config(architecture)
+    return checked_task(ultralytics().nn.tasks.guess_model_task(config), config["head"][-1][-2], 3, Path(architecture))
+
+
+def runnable(network: nn.Module) -> nn.Module:
+    """Set any of these networks to give the outputs that the decoders read."""
+    ready: nn.Module = network.eval() if isinstance(network, RoofNet | StyleNet) else for_running(network)
+    return ready
+
+
+def _config(architecture: str) -> Any:
+    # Only Ultralytics' own definitions: building evaluates parts of one, and the name may come from anybody's file.
+    unscaled = re.sub(r"(?<=\d)[nslmx]", "", architecture, count=1)
+    for path in sorted(Path(ultralytics().__file__ or "").parent.glob("cfg/models/*/*.yaml")):
+        if path.stem in (architecture, unscaled):
+            return ultralytics().nn.tasks.yaml_model_load(path.with_stem(architecture))
+    raise InputError(f"The architecture {architecture!r} is unknown. Name roofnet, or a YOLO such as yolo11n-seg.")

@@ -1,0 +1,45 @@
+"""Putting a finished model file in its place."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from geofacade.errors import InputError
+from geofacade.networks.openvino_runtime import read_spec
+from geofacade.networks.spec import PLAIN, ModelSpec
+
+
+def check_model_output(path: Path, inputs: Sequence[Path]) -> None:
+    """Refuse, before any training, a name that would overwrite anything but an earlier model of ours."""
+    if path.suffix.lower() == ".pt":
+        raise InputError(f"{path} would be an ONNX file under a checkpoint's name. End the name in .onnx.")
+    if not path.exists():
+        return
+    try:
+        is_ours = path.is_file() and read_spec(path).architecture != PLAIN
+    except InputError:
+        is_ours = False
+    if not is_ours or any(source.exists() and path.samefile(source) for source in inputs):
+        raise InputError(
+            f"{path} is an input, or not a model from geofacade, and was left as it is. Give another name."
+        )
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a file to write, which takes the place of `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".geofacade-", dir=path.parent) as folder:
+        yield Path(folder, "partial")
+        Path(folder, "partial").replace(path)
+
+
+def save_with_spec(source: Path, spec: ModelSpec, path: Path) -> None:
+    """Copy a model file under another description, without torch."""
+    import onnx
+
+    model = onnx.load_from_string(source.read_bytes())
+    onnx.helper.set_model_props(model, spec.to_metadata())
+    with replacing(path) as partial:
+        partial.write_bytes(model.SerializeToString())
