@@ -75,7 +75,7 @@ def clip_to(outlines: Geometries, ground: shapely.Geometry) -> Geometries:
     """Return the part of each outline that lies on some ground."""
     shapely.prepare(ground)
     clipped = outlines.copy()
-    for index in np.flatnonzero(~shapely.covers(ground, outlines)):
+    for index in np.flatnonzero(~shapely.covers(ground, outlines) & ~shapely.is_empty(outlines)):
         # The ground's edge may have a great many vertices, and a rectangle cuts them away fastest.
         near = shapely.clip_by_rect(ground, *shapely.buffer(outlines[index].envelope, outlines[index].length).bounds)
         clipped[index] = shapely.intersection(outlines[index], shapely.make_valid(near))

@@ -26,6 +26,7 @@ EMPTY_GREY = 114
 # border between two swathes are decoded twice.
 _SWATHE_PX = 16_384
 _OPEN_FILES_A_THREAD = 8
+_CHUNKS_AHEAD_A_THREAD = 6
 
 _Origin = tuple[int, int]
 
@@ -78,7 +79,7 @@ def _box(window: Array) -> Box:
 
 def _swathes(windows: Array, plans: list[Chunks]) -> list[Array]:
     whole_rows = len(plans) == 1 and plans[0].striped
-    swathe = np.zeros(len(windows), int) if whole_rows else windows[:, 0] // _SWATHE_PX
+    swathe = np.zeros(len(windows), int) if whole_rows else windows[:, 0].clip(0) // _SWATHE_PX
     order = np.lexsort((windows[:, 0], windows[:, 1] * np.sign(plans[0].from_grid[1, 1]), swathe))
     return np.split(order, np.flatnonzero(np.diff(swathe[order])) + 1)
 
@@ -96,7 +97,7 @@ class _Decoder(ExitStack):
 
     def __init__(self, raster: Raster, plans: list[Chunks], workers: int) -> None:
         super().__init__()
-        self._stretch, self._plans, self._ahead = raster.stretch, plans, 2 * workers
+        self._stretch, self._plans, self._ahead = raster.stretch, plans, _CHUNKS_AHEAD_A_THREAD * workers
         self._handles: dict[int, dict[int, tuple[ExitStack, rasterio.io.DatasetReader]]] = {}
         # Several threads on one JPEG or PNG would each decode all of it.
         self._pool = ThreadPoolExecutor(1 if len(plans) == 1 and plans[0].sheet.sequential else workers)
@@ -106,17 +107,19 @@ class _Decoder(ExitStack):
         """Yield each window's pixels from each of its sheets. A chunk is held until its last window has it."""
         uses = Counter((need.sheet, at) for listed in needs.values() for need in listed for at in need.origins)
         chunks: dict[tuple[int, _Origin], Future[Array]] = {}
-        unasked = deque(needs.values())
+        unasked, untouched = deque(needs.values()), set[tuple[int, _Origin]]()
         for done, (index, listed) in enumerate(needs.items()):
-            while unasked and len(needs) - len(unasked) <= done + self._ahead:
+            while unasked and (len(needs) - len(unasked) <= done or len(untouched) < self._ahead):
                 for key in ((need.sheet, at) for need in unasked.popleft() for at in need.origins):
                     if key not in chunks:
                         chunks[key] = self._pool.submit(self._read, *key)
+                        untouched.add(key)
             parts = []
             for need in listed:
                 pixels = _assemble(need.box, {at: chunks[need.sheet, at].result() for at in need.origins})
                 parts.append((self._plans[need.sheet], need.box, pixels))
                 for at in need.origins:
+                    untouched.discard((need.sheet, at))
                     uses[need.sheet, at] -= 1
                     if not uses[need.sheet, at]:
                         del chunks[need.sheet, at]

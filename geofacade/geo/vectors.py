@@ -1,5 +1,6 @@
 """Users' polygons, from any GIS file, in the CRS of the work."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS
 
 from geofacade.arrays import Geometries
-from geofacade.errors import InputError
+from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.geo.outlines import multipolygons
 
 _LAYER_MARK = "|layername="
@@ -54,6 +55,9 @@ def read_layer(source: Path, crs: CRS | None, *, layers: Sequence[str] = ()) -> 
     polygons = multipolygons(_filled(shapes))
     if shapely.is_empty(polygons).all() and len(xy):
         raise InputError(f"{path} holds no polygons, only points or open lines. Give a layer of outlines.")
+    if len(lost := np.flatnonzero(shapely.is_empty(polygons))):
+        message = f"{len(lost)} features of {path} have no readable polygon, and were left out. The first is number"
+        warnings.warn(f"{message} {frame.index[lost[0]] + 1}.", GeofacadeWarning, stacklevel=2)
     return frame.set_geometry(polygons, crs=frame.crs)[~shapely.is_empty(polygons)]
 
 

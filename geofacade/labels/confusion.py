@@ -1,5 +1,6 @@
 """What was taken for what: each finding and label paired without regard to class."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from geofacade.labels.samples import Sample
 
 BACKGROUND = "(background)"
 _MATCH_IOU = 0.5
+_SMALL_SITE = 20
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,22 @@ def outcomes(sample: Sample, *, confidence: float) -> Iterator[Outcome]:
         yield Outcome(sample.name, found.shapes[row], None, found.classes[row], found.confidence[row], best_found[row])
     for column in np.flatnonzero(free_truth):
         yield Outcome(sample.name, truth.shapes[column], truth.classes[column], None, None, best_truth[column])
+
+
+def best_confidence(samples: Sequence[Sample]) -> float:
+    """Return the threshold with the best F1. Sites count alike, so that one dense town does not set it for all."""
+    weights = [1 / max(len(sample.truth), _SMALL_SITE) for sample in samples]
+    found = [
+        (each.confidence, weight, weight * (each.error is None))
+        for sample, weight in zip(samples, weights, strict=True)
+        for each in outcomes(sample, confidence=0)  # pairs are made surest first, so they serve every threshold
+        if each.confidence is not None
+    ]
+    if not found:
+        return 0.25
+    confidence, counts, hits = np.array(sorted(found, reverse=True)).T
+    labels = sum(weight * len(sample.truth) for sample, weight in zip(samples, weights, strict=True))
+    return max(math.floor(1000 * confidence[(hits.cumsum() / (counts.cumsum() + labels)).argmax()]) / 1000, 0.01)
 
 
 def confusion_matrix(pairs: Sequence[tuple[str | None, str | None]]) -> dict[str, dict[str, int]]:

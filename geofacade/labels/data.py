@@ -15,6 +15,7 @@ from geofacade.labels.photos import Photo
 from geofacade.labels.sites import Site, map_site
 from geofacade.labels.splits import read_splits
 
+_ORTHO_ENDINGS = (*RASTER_ENDINGS, ".vrt")
 _LAYER_ENDINGS = (".gpkg", ".shp", ".geojson")
 
 
@@ -31,11 +32,6 @@ class Data:
         return not self.sites and all(shape.is_box for photo in self.photos for shape in photo.shapes)
 
 
-def is_imagery(path: Path) -> bool:
-    """Whether a name is of an orthophoto, or of a folder of its sheets."""
-    return path.suffix.lower() in (*RASTER_ENDINGS, ".vrt") or (path.is_dir() and not holds_photos(path))
-
-
 def read_data(
     paths: Sequence[Path], *, area: Path | None = None, class_field: str | None = None, styles: bool = False
 ) -> Data:
@@ -47,9 +43,7 @@ def read_data(
             raise InputError(f"{path} does not exist. Check the name and the folder.")
         if path.suffix.lower() == ".toml":
             data.sites.extend(read_splits(path, styles=styles, class_field=class_field))
-        elif holds_photos(path):
-            data.photos.extend(read_photos(path))
-        elif is_imagery(path):
+        elif path.suffix.lower() in _ORTHO_ENDINGS or (path.is_dir() and waiting and _is_layer(waiting[0])):
             beside = [layer for ending in _LAYER_ENDINGS if (layer := path.with_suffix(ending)).exists()]
             labels = waiting.pop(0) if waiting and _is_layer(waiting[0]) else next(iter(beside), None)
             if labels is None:
@@ -57,6 +51,8 @@ def read_data(
                     f"{path} has no labels. Name their layer right after it, or name a folder of labelled pictures."
                 )
             data.sites.append(map_site(path, labels, area=area, class_field=class_field, complete=not styles))
+        elif holds_photos(path):
+            data.photos.extend(read_photos(path))
         else:
             raise InputError(f"{path} has no imagery. Name its orthophoto right before it.")
     return data
@@ -72,4 +68,4 @@ def with_usual_names(sites: Sequence[Site]) -> list[Site]:
 
 
 def _is_layer(path: Path) -> bool:
-    return not (path.suffix.lower() == ".toml" or is_imagery(path) or holds_photos(path))
+    return not (path.suffix.lower() in (".toml", *_ORTHO_ENDINGS) or holds_photos(path))

@@ -9,7 +9,7 @@ from geofacade.errors import InputError
 from geofacade.labels import masks, yolo
 from geofacade.labels.coco import read_coco
 from geofacade.labels.labelme import read_labelme
-from geofacade.labels.photos import PICTURE_ENDINGS, Photo, Pictures, blaming, label_bytes
+from geofacade.labels.photos import LABEL_FOLDERS, PICTURE_ENDINGS, Photo, Pictures, blaming, is_mask, label_bytes
 from geofacade.labels.voc import read_voc
 
 LABEL_ENDINGS = {".json", ".xml", ".yaml", ".yml", ".txt"}
@@ -19,13 +19,7 @@ def holds_photos(path: Path) -> bool:
     """Whether a name is of labelled pictures, and not of map data."""
     if path.suffix.lower() == ".json" and path.is_file():
         return not isinstance(content := _json(path), dict) or "type" not in content  # GeoJSON has one
-    if path.is_dir():
-        files = _files(path)
-        return any(
-            _is_mask(file) or (file.suffix.lower() in LABEL_ENDINGS and len(file.suffixes) < 2) or ".rf." in file.name
-            for file in files
-        )
-    return path.suffix.lower() in LABEL_ENDINGS
+    return path.is_dir() or path.suffix.lower() in LABEL_ENDINGS
 
 
 def read_photos(path: Path, *, like: Path | None = None) -> list[Photo]:
@@ -35,7 +29,7 @@ def read_photos(path: Path, *, like: Path | None = None) -> list[Photo]:
     around = _around(path)
     borrowed = _around(like) if like else []
     own = around if path.is_dir() or path.suffix.lower() in (".yaml", ".yml") else [path]
-    pictures = Pictures(file for file in around + borrowed if not _is_mask(file))
+    pictures = Pictures(around + borrowed)
     photos: list[Photo] = []
     for file in own:
         if file.suffix.lower() == ".json":
@@ -46,16 +40,18 @@ def read_photos(path: Path, *, like: Path | None = None) -> list[Photo]:
         names = yolo.class_names(sorted(around, key=lambda file: file != path) + borrowed)
         texts = [file for file in own if _is_yolo(file, pictures)]
         photos = yolo.read_yolo(texts, pictures, names, complete=like is None and own is around) if texts else []
-        photos = photos or masks.read_masks([file for file in own if _is_mask(file)], pictures, names)
+        photos = photos or masks.read_masks([file for file in own if is_mask(file)], pictures, names)
     if not photos:
         raise InputError(f"{path} holds no labels as LabelMe, Pascal VOC, COCO, YOLO or PNG masks. Name their folder.")
-    return photos
+    # A set that was converted holds each picture's labels twice.
+    return list({photo.picture or (photo.source, photo.name): photo for photo in photos}.values())
 
 
 def _files(folder: Path, pattern: str = "**/*") -> list[Path]:
-    found = (path for path in folder.glob(pattern) if path.is_file())
+    """List files, but neither hidden ones nor the predictions that Ultralytics leaves in `runs`."""
+    found = {path: path.relative_to(folder).parts for path in folder.glob(pattern) if path.is_file()}
     return sorted(
-        path for path in found if not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+        path for path, parts in found.items() if not any(p[0] == "." or p in ("__MACOSX", "runs") for p in parts)
     )
 
 
@@ -66,18 +62,13 @@ def _around(path: Path) -> list[Path]:
         files = _files(folder)
     else:  # a file may lie in a home folder, which must not be searched to the bottom
         files = [path.absolute(), *(file for pattern in ("*", "*/*") for file in _files(folder, pattern))]
-    if folder.name.lower() in masks.FOLDERS:
+    if folder.name.lower() in LABEL_FOLDERS:
         beside = (file for pattern in ("*", "*/*", "images/*/*") for file in _files(folder.parent, pattern))
         lists = (".yaml", ".yml")
         files += [
             f for f in beside if f.suffix.lower() in (*PICTURE_ENDINGS, *lists) or f.name.lower() in yolo.NAME_LISTS
         ]
     return list(dict.fromkeys(files))
-
-
-def _is_mask(file: Path) -> bool:
-    folders = [name.lower() for name in file.parts[-3:-1]]
-    return file.suffix.lower() == ".png" and "images" not in folders and not masks.FOLDERS.isdisjoint(folders)
 
 
 def _is_yolo(file: Path, pictures: Pictures) -> bool:

@@ -11,7 +11,6 @@ from geofacade.arrays import Array, Geometries
 from geofacade.geo.outlines import trace
 from geofacade.labels.photos import Photo, Pictures, Shape, blaming, picture_size
 
-FOLDERS = {"masks", "mask", "labels", "annotations", "segmentationclass"}
 _IGNORE = 255
 _MAX_CLASSES = 100
 

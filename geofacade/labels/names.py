@@ -1,13 +1,13 @@
 """Class names as people type them."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:
-    """Map names that differ only in case or spaces to their commonest spelling."""
+    """Map names that differ only in case, spaces or the width of their letters to their commonest spelling."""
     counts = Counter(names)
-    usual: dict[str, str] = {}
-    for name, _ in counts.most_common():
-        usual.setdefault(" ".join(name.casefold().split()), name.strip())
-    return {name: usual[" ".join(name.casefold().split())] for name in counts}
+    keys = {name: " ".join(unicodedata.normalize("NFKC", name).casefold().split()) for name in counts}
+    usual = {keys[name]: name.strip() for name, _ in reversed(counts.most_common())}
+    return {name: usual[key] for name, key in keys.items()}

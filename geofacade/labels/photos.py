@@ -17,6 +17,7 @@ from geofacade.geo.outlines import multipolygons
 Role = Literal["train", "tune", "score"]
 
 PICTURE_ENDINGS = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"}
+LABEL_FOLDERS = {"masks", "mask", "labels", "annotations", "segmentationclass"}
 MAX_LABEL_BYTES = 2**30
 
 _FOLDER_ROLES: dict[str, Role] = {"val": "tune", "valid": "tune", "validation": "tune", "test": "score"}
@@ -65,6 +66,12 @@ class Photo:
         return next((_FOLDER_ROLES[name.lower()] for name in folders if name.lower() in _FOLDER_ROLES), "train")
 
 
+def is_mask(file: Path) -> bool:
+    """Whether a file lies where masks are kept. It may still be the picture of a label file beside it."""
+    folders = [name.lower() for name in file.parts[-3:-1]]
+    return file.suffix.lower() == ".png" and "images" not in folders and not LABEL_FOLDERS.isdisjoint(folders)
+
+
 class Pictures:
     """The pictures in and under a folder, to be found by name, since label files hold other computers' paths."""
 
@@ -79,7 +86,7 @@ class Pictures:
         for name in map(PureWindowsPath, names):
             if found := [path for path in self._by_stem.get(name.stem.casefold(), []) if path != near]:
                 wanted = {*near.parts, *name.parts}
-                return max(found, key=lambda path: (len(wanted & set(path.parts)), -len(path.parts)))
+                return max(found, key=lambda path: (not is_mask(path), len(wanted & set(path.parts)), -len(path.parts)))
         return None
 
 
@@ -102,6 +109,7 @@ def label_bytes(path: Path) -> bytes:
 
 def picture_size(picture: Path | None, stated: tuple[float, float] | None = None) -> tuple[int, int]:
     """Return a picture's upright width and height, which must be those that its labels were drawn on."""
+    stated = stated and (float(stated[0]), float(stated[1]))
     if picture is None:
         if not stated or not all(stated):
             raise ValueError("its picture was not found, and it does not state the picture's size")
@@ -136,6 +144,8 @@ def checked(
 def polygon(coordinates: Sequence[float] | Sequence[Sequence[float]]) -> shapely.Polygon:
     """Return the polygon of a list of x and y, flat or in pairs."""
     values = np.array(coordinates, float).ravel()
-    if len(values) < 6 or len(values) % 2 or not np.isfinite(values).all():
+    if not np.isfinite(values).all():
+        raise ValueError("its coordinates are not all numbers")
+    if len(values) < 6 or len(values) % 2:
         raise ValueError(f"a polygon needs three or more pairs of numbers, and it has {len(values)} values")
     return shapely.Polygon(values.reshape(-1, 2))

@@ -73,6 +73,9 @@ def _form(root: Element, layer: Layer) -> None:
         if name in choices:
             widget.set("type", "ValueMap")
             _value_map(config, choices[name], nullable=name != "review")
+        elif name == "class" and layer is BUILDINGS:  # offers the styles in use, and takes new ones for `learn`
+            widget.set("type", "UniqueValues")
+            _options(config, {"Editable": "true"})
         elif name == "class" and layer.classes:
             widget.set("type", "ValueMap")
             _value_map(config, {value: value for value in layer.classes}, nullable=True)

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.jobs.options import worker_count
-from geofacade.labels.confusion import confusion_matrix, outcomes
+from geofacade.labels.confusion import best_confidence, confusion_matrix, outcomes
 from geofacade.labels.data import Data, with_usual_names
 from geofacade.labels.samples import Sample, run_on
 from geofacade.labels.scores import Scores, class_scores, overall
@@ -89,7 +89,7 @@ def train_finder(
         runtime.spec = replace(spec, thresholds=thresholds)
         tried.append((thresholds, samples(runtime, tune)))
     thresholds, tuned = max(tried, key=lambda each: _scores(each[1], 1.0).map50 or 0)
-    runtime.spec = spec = replace(spec, thresholds={**thresholds, "confidence": _best_confidence(tuned)})
+    runtime.spec = spec = replace(spec, thresholds={**thresholds, "confidence": best_confidence(tuned)})
     card = _card(settings, start, train, history) | _report(samples(runtime, score), spec, history, work)
     save_with_spec(scratch / "model.onnx", replace(spec, card=card), target)
     progress("Scoring", 1, 1)
@@ -169,17 +169,6 @@ def _identity(settings: Settings, sites: Sequence[Site]) -> str:
 
 def _scores(samples: Sequence[Sample], confidence: float) -> Scores:
     return overall(class_scores(samples, confidence=confidence))
-
-
-def _best_confidence(samples: Sequence[Sample]) -> float:
-    """Return the threshold with the best F1. Pairs are made surest first, so one pairing serves every threshold."""
-    paired = [each for sample in samples for each in outcomes(sample, confidence=0) if each.confidence is not None]
-    if not paired:
-        return 0.25
-    paired.sort(key=lambda each: -(each.confidence or 0))
-    hits, labels = np.cumsum([each.error is None for each in paired]), sum(len(sample.truth) for sample in samples)
-    last = paired[int((hits / (np.arange(1, len(paired) + 1) + labels)).argmax())]
-    return max(math.floor(1000 * (last.confidence or 0)) / 1000, 0.01)
 
 
 def _card(settings: Settings, start: Start, train: Sequence[Site], history: History) -> dict[str, object]:

@@ -121,6 +121,11 @@ def test_footprints_from_an_earlier_survey_leave_out_what_was_rejected(tmp_path,
     assert_roofs(survey(footprints=path), ROOFS[:1], 0.9999)
 
 
+def test_a_footprint_that_is_no_polygon_is_not_dropped_in_silence(tmp_path, survey):
+    with pytest.warns(geofacade.GeofacadeWarning, match=r"1 features of .* number 2"):
+        assert len(survey(footprints=write_polygons(tmp_path / "a.geojson", [ROOFS[0], shapely.Point(5, 5)]))) == 1
+
+
 def without_prj(folder):
     write_polygons(folder / "a.shp", [WEST]).with_suffix(".prj").unlink()
     return folder / "a.shp"

@@ -53,6 +53,17 @@ def test_a_yolo_picture_with_no_label_file_shows_nothing(tmp_path):
     assert [len(photo.shapes) for photo in read_photos(tmp_path)] == [2, 2, 0]
 
 
+def test_png_pictures_in_a_folder_named_like_masks_with_their_labels_twice(tmp_path):
+    for kind in ("labelme", "voc"):
+        folder = write_pictures(tmp_path / "annotations", kind)
+    for path in list(folder.glob("*.jpg")):
+        Image.open(path).save(path.with_suffix(".png"))
+        path.unlink()
+    assert [(photo.picture.name, len(photo.shapes)) for photo in read_photos(folder)] == [
+        (f"p{n}.png", 2) for n in range(3)
+    ]
+
+
 def change_json(path, change):
     content = json.loads(path.read_bytes())
     change(content)
