@@ -51,7 +51,7 @@ def tile_cover(tile: Tile, core: Box) -> Cover:
 
 def _outline(mask: Array, tile: Tile, core: Box) -> shapely.Geometry:
     (x, y, _, _), (left, top, right, bottom) = tile.window, core
-    return trace([(mask[top - y : bottom - y, left - x : right - x], left, top)], tolerance_px=0)[0]
+    return trace([(mask[top - y : bottom - y, left - x : right - x], left, top)], simplify=False)[0]
 
 
 def seen_ground(covers: Sequence[Cover], extent: shapely.Geometry, pixel_m: float) -> shapely.MultiPolygon:

@@ -1,5 +1,6 @@
 """From masks to valid polygons, and polygons that do not overlap."""
 
+import math
 from collections.abc import Iterable
 
 import cv2
@@ -8,11 +9,14 @@ import shapely
 
 from geofacade.arrays import Array, Geometries
 
+# The stairs along a slanting wall are up to √2 pixels deep. Where the closer fit leaves them, the looser one is taken.
+_TOLERANCES = ((1.0, 16), (1.45, math.inf))
+
 Patch = tuple[Array, int, int]
 """A mask of bytes, not zero on the object, and the column and row of its first pixel."""
 
 
-def trace(patches: Iterable[Patch], *, tolerance_px: float = 1.0) -> Geometries:
+def trace(patches: Iterable[Patch], *, simplify: bool = True) -> Geometries:
     """Return one valid MultiPolygon for each mask, along the outer edges of its pixels, with holes and all parts.
 
     >>> trace([(np.ones((2, 3), np.uint8), 10, 20), (np.zeros((2, 2), np.uint8), 0, 0)]).tolist()
@@ -29,8 +33,10 @@ def trace(patches: Iterable[Patch], *, tolerance_px: float = 1.0) -> Geometries:
         contours, tree = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE, offset=offset)
         for number, contour in enumerate(contours):  # each outer ring comes right before its holes
             ring: Array = np.right_shift(contour, 1)
-            if tolerance_px and len(simple := cv2.approxPolyDP(ring, tolerance_px, closed=True)) > 3:
-                ring = simple
+            for tolerance_px, most in _TOLERANCES if simplify else ():
+                if 3 < len(simple := cv2.approxPolyDP(ring, tolerance_px, closed=True)) <= most:
+                    ring = simple
+                    break
             if tree[0, number, 3] < 0:
                 part_owners.append(count - 1)
             rings.append(ring[:, 0])
@@ -75,12 +81,12 @@ def without_specks(outlines: Geometries, area: float) -> Geometries:
     return multipolygons(shapely.multipolygons(parts, indices=owners, out=outlines)) if len(holed) else outlines
 
 
-def touching_pairs(outlines: Geometries) -> tuple[Array, Array]:
-    """Return the indexes of every two geometries that meet, once each, the lower first."""
-    first, second = shapely.STRtree(outlines).query(outlines)
-    first, second = first[first < second], second[first < second]
-    meet = shapely.intersects(outlines[first], outlines[second])
-    return first[meet], second[meet]
+def near_pairs(outlines: Geometries) -> tuple[Array, Array]:
+    """Return every two geometries whose boxes meet, the lower index first, and the most area that they can share."""
+    pairs = shapely.STRtree(outlines).query(outlines).T
+    pairs = pairs[pairs[:, 0] < pairs[:, 1]]
+    bounds = shapely.bounds(outlines)[pairs]
+    return pairs, np.prod(bounds[..., 2:].min(axis=1) - bounds[..., :2].max(axis=1), axis=1)
 
 
 def overlaps(some: Geometries, others: Geometries) -> tuple[Array, Array, Array]:
@@ -94,7 +100,8 @@ def separate(outlines: Geometries, rank: Array, *, gap: float) -> Geometries:
 
     The gap keeps rounding from making them overlap again in another CRS.
     """
-    first, second = touching_pairs(outlines)
+    pairs, _ = near_pairs(outlines)
+    first, second = pairs[shapely.intersects(*outlines[pairs].T)].T
     swap = rank[first] < rank[second]
     winners, losers = np.where(swap, second, first), np.where(swap, first, second)
     result = outlines.copy()

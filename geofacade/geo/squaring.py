@@ -17,10 +17,10 @@ from geofacade.geo.outlines import multipolygons
 
 _SQUARE_WALL_PRICE = 16.0  # in cubic pixels: a squared distance, summed along the wall
 _SLANTING_WALL_PRICE = 56.0
-_SAMPLE_COUNTS = (24, 48, 96, 192, 384)
+_SAMPLE_COUNTS = (24, 32, 48, 64, 96, 128, 192, 256, 384)
 _SAMPLE_STEP_PX = 4.0
 _MIN_STEP_PX = 2.5
-_BATCH_CELLS = 2**18
+_BATCH_CELLS = 2**16
 _MIN_IOU = 0.8
 _ROUND_SHARE = 0.8  # of the enclosing circle; a square fills 0.64 of it
 
@@ -126,16 +126,21 @@ def _runs(points: Array, steps_px: Array) -> tuple[Array, Array, Array, Array]:
 def _walls(previous: list[int], is_square: Array, skews: Array, means: Array, joints: list[complex]) -> list[_Wall]:
     """Follow the cheapest cuts back through one ring. Runs that differ by too small a step become one wall."""
     runs: list[tuple[int, int, int]] = []  # end, start, and 1 along the first axis, -1 along the second, 0 slanting
+
+    def in_line(run: tuple[int, int, int], other: tuple[int, int, int]) -> bool:
+        step = means[run[:2]] - means[other[:2]]
+        return bool(run[2] == other[2] != 0 and abs(step.imag if run[2] > 0 else step.real) < _MIN_STEP_PX)
+
     end = len(joints)
     while end:
         start = previous[end]
         axis = 0 if not is_square[end, start] else 1 if skews[end, start].real >= 0 else -1
-        if runs and axis and axis == runs[-1][2]:
-            step = means[end, start] - means[runs[-1][:2]]
-            if abs(step.imag if axis > 0 else step.real) < _MIN_STEP_PX:
-                end = runs.pop()[0]
+        if runs and in_line(runs[-1], (end, start, axis)):
+            end = runs.pop()[0]
         runs.append((end, start, axis))
         end = start
+    if len(runs) > 1 and in_line(runs[0], runs[-1]):  # the ring began just short of its corner, or just past it
+        runs.remove(min(runs[0], runs[-1], key=lambda run: run[0] - run[1]))
     # The square walls, now that they are known, give the building's direction more exactly than its rough outline did.
     turn = cmath.sqrt(cmath.rect(1, cmath.phase(sum(axis * complex(skews[end, start]) for end, start, axis in runs))))
     walls = []

@@ -17,13 +17,21 @@ _GROWTH_PX = 6
 _CROSS, _SQUARE = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), np.ones((3, 3), np.uint8)
 
 
-def decode(outputs: Sequence[Array], spec: ModelSpec, window: Box, confidence: float) -> Findings:
-    """Return what a network found in a window, which lay in the upper left of its input."""
-    found = (_from_maps if spec.task == "maps" else _from_anchors)(outputs, spec, window, confidence)
+def decode(
+    outputs: Sequence[Array], spec: ModelSpec, window: Box, confidence: float, core: Box | None = None
+) -> Findings:
+    """Return what a network found in a window, which lay in the upper left of its input.
+
+    What lies wholly outside `core` may be left out, since the stitcher would drop it.
+    """
+    if spec.task == "maps":
+        found = _from_maps(outputs, spec, window, confidence)
+    else:
+        found = _from_anchors(outputs, spec, window, confidence, core or window)
     return found[shapely.area(found.outlines) > 0]
 
 
-def _from_anchors(outputs: Sequence[Array], spec: ModelSpec, window: Box, confidence: float) -> Findings:
+def _from_anchors(outputs: Sequence[Array], spec: ModelSpec, window: Box, confidence: float, core: Box) -> Findings:
     """Decode YOLO's rows of box, class scores and mask coefficients as Ultralytics does, but keep any number."""
     (left, top, right, bottom), end = window, 4 + len(spec.classes)
     rows = outputs[0][:, outputs[0][4:end].max(axis=0) > confidence].T
@@ -34,6 +42,8 @@ def _from_anchors(outputs: Sequence[Array], spec: ModelSpec, window: Box, confid
     rectangles = np.hstack([apart, size]).tolist()
     kept = np.array(cv2.dnn.NMSBoxes(rectangles, scores.tolist(), 0, spec.thresholds["nms_iou"]), dtype=np.intp)
     boxes = np.hstack([corner, corner + size.clip(0)])[kept].clip(0, (right - left, bottom - top) * 2)
+    near = (boxes[:, :2] + window[:2] <= core[2:]).all(axis=1) & (boxes[:, 2:] + window[:2] + 1 >= core[:2]).all(axis=1)
+    kept, boxes = kept[near], boxes[near]
     if spec.task == "detect":
         outlines = multipolygons(shapely.box(*(boxes + np.array([left, top] * 2)).T))
     else:

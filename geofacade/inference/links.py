@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from geofacade.arrays import Array
-from geofacade.geo.outlines import touching_pairs
+from geofacade.arrays import Array, groups_of
+from geofacade.geo.outlines import near_pairs
 from geofacade.inference.findings import Findings
 
 EDGE_PX = 3
@@ -55,7 +55,7 @@ def margins(bounds: Array, views: Array) -> Array:
 
 def find_links(pieces: Findings, tiles: Array, views: Array, *, boxes: bool) -> Array:
     """Return the pairs of pieces to join. `tiles` and `views` give each piece's tile and what that tile saw."""
-    pairs = _pairs(pieces, tiles, views)
+    pairs = _pairs(pieces, tiles, views, 0 if boxes else _SAME_MASK_IOU)
     best = _best_for_each_end(pairs)
     linked = best.all(axis=1) & (pairs.iou >= (_SAME_BOX_IOU if boxes else _SAME_MASK_IOU))
     if boxes:
@@ -68,17 +68,23 @@ def find_links(pieces: Findings, tiles: Array, views: Array, *, boxes: bool) -> 
     return links
 
 
-def _pairs(pieces: Findings, tiles: Array, views: Array) -> _Pairs:
-    both = np.column_stack(touching_pairs(pieces.outlines))
-    both = both[tiles[both[:, 0]] != tiles[both[:, 1]]]
-    shared = shapely.area(shapely.intersection(*pieces.outlines[both].T))
-    both, shared = both[shared > 0], shared[shared > 0]
-    bounds = shapely.bounds(pieces.outlines)
+def _pairs(pieces: Findings, tiles: Array, views: Array, least_share: float) -> _Pairs:
+    both, at_most = near_pairs(pieces.outlines)
+    apart = (tiles[both[:, 0]] != tiles[both[:, 1]]) & (at_most > 0)
+    both, at_most, bounds = both[apart], at_most[apart], shapely.bounds(pieces.outlines)
     strips = np.hstack([views[both, :2].max(axis=1), views[both, 2:].min(axis=1)])
-    areas = shapely.area(pieces.outlines[both])
+    areas = shapely.area(pieces.outlines)[both]
     for side in (0, 1):
-        for row in np.flatnonzero(margins(bounds[both[:, side]], strips) < 0):
-            areas[row, side] = shapely.clip_by_rect(pieces.outlines[both[row, side]], *strips[row].clip(-1, 1e9)).area
+        rows = np.flatnonzero(margins(bounds[both[:, side]], strips) < 0)
+        for same in groups_of(np.unique(tiles[both[rows]], axis=0, return_inverse=True)[1]):  # one strip at a time
+            strip = strips[rows[same[0]]].clip(-1, 1e9)
+            areas[rows[same], side] = shapely.area(
+                shapely.clip_by_rect(pieces.outlines[both[rows[same], side]], *strip)
+            )
+    shared = np.zeros(len(both))
+    possible = at_most >= least_share * areas.min(axis=1)
+    shared[possible] = shapely.area(shapely.intersection(*pieces.outlines[both[possible]].T))
+    both, strips, areas, shared = (each[shared > 0] for each in (both, strips, areas, shared))
     same_class = pieces.labels[both[:, 0]] == pieces.labels[both[:, 1]]
     return _Pairs(both, tiles[both], (margins(bounds, views) <= EDGE_PX)[both], strips, areas, shared, same_class)
 
@@ -111,7 +117,7 @@ def _continued_boxes(pairs: _Pairs, linked: Array, bounds: Array) -> list[int]:
     costs = ((boxes[:, 0] - boxes[:, 1]) ** 2).sum(axis=1)
     seams = np.unique(pairs.tiles[left_over], axis=0, return_inverse=True)[1]
     matched = []
-    for seam in np.split(left_over[np.argsort(seams)], np.cumsum(np.bincount(seams))[:-1]):
+    for seam in (left_over[members] for members in groups_of(seams)):
         rows, columns = (np.unique(pairs.pieces[seam, side], return_inverse=True)[1] for side in (0, 1))
         table = np.full((rows.max() + 1, columns.max() + 1), -1)
         table[rows, columns] = seam

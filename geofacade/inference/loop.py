@@ -104,5 +104,5 @@ class Scanner:
             for picture, tile in zip(pictures, shown, strict=True):
                 picture[: tile.rgb.shape[0], : tile.rgb.shape[1]] = tile.rgb
             for tile, *outputs in zip(shown, *self.runtime(pictures), strict=True):
-                found[tile.index] = decode(outputs, spec, tile.window, confidence)
+                found[tile.index] = decode(outputs, spec, tile.window, confidence, tuple(cores[tile.index].tolist()))
         return [(index, cover, found[index]) for index, cover in covers.items()]

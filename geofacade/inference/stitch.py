@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import shapely
 
-from geofacade.arrays import Array
-from geofacade.geo.outlines import multipolygons, touching_pairs
+from geofacade.arrays import Array, groups_of
+from geofacade.geo.outlines import multipolygons, near_pairs
 from geofacade.geo.tiles import Tiling
 from geofacade.inference.findings import Findings
 from geofacade.inference.links import EDGE_PX, find_links, margins
@@ -38,8 +38,7 @@ def stitch(by_tile: Mapping[int, Findings], tiling: Tiling, *, boxes: bool) -> F
     kept |= ~alone & seen_whole & (tiles == tiles[best])
 
     cut = by_room[(~alone & ~seen_whole)[by_room]]
-    members = np.split(cut, np.flatnonzero(np.diff(groups[cut])) + 1) if len(cut) else []
-    merged = [_merged(pieces[group], boxes=boxes) for group in members]
+    merged = [_merged(pieces[cut[members]], boxes=boxes) for members in groups_of(groups[cut])]
     found = Findings.joined([pieces[kept], *merged])
     found = without_duplicates(found.with_outlines(multipolygons(found.outlines)), boxes=boxes)
     corners = shapely.bounds(found.outlines)
@@ -72,9 +71,10 @@ def without_duplicates(found: Findings, *, boxes: bool) -> Findings:
     """
     # The boxes of two slanting neighbours overlap a good deal, where their masks do not.
     max_iou, max_share = (0.7, 0.9) if boxes else (0.5, 0.8)
-    pairs = np.column_stack(touching_pairs(found.outlines))
-    pairs = pairs[found.labels[pairs[:, 0]] == found.labels[pairs[:, 1]]]
-    areas, shared = shapely.area(found.outlines), shapely.area(shapely.intersection(*found.outlines[pairs].T))
+    areas, (pairs, at_most) = shapely.area(found.outlines), near_pairs(found.outlines)
+    possible = at_most > np.minimum(max_iou * areas[pairs].max(axis=1), max_share * areas[pairs].min(axis=1))
+    pairs = pairs[possible & (found.labels[pairs[:, 0]] == found.labels[pairs[:, 1]])]
+    shared = shapely.area(shapely.intersection(*found.outlines[pairs].T))
     gone = np.zeros(len(found), bool)
     _suppress(pairs[shared > max_iou * (areas[pairs].sum(axis=1) - shared)], found.scores, gone)
 

@@ -58,5 +58,5 @@ def _outline(entry: dict[str, Any], size: tuple[int, int]) -> shapely.Geometry:
         mask = np.repeat(
             np.arange(len(drawn["counts"]), dtype=np.uint8) % 2, np.clip(drawn["counts"], 0, size[0] * size[1])
         )
-        return trace([(np.ascontiguousarray(mask.reshape(size).T), 0, 0)], tolerance_px=0)[0]
-    return trace([(np.ascontiguousarray(run_lengths.decode(drawn)), 0, 0)], tolerance_px=0)[0]
+        return trace([(np.ascontiguousarray(mask.reshape(size).T), 0, 0)], simplify=False)[0]
+    return trace([(np.ascontiguousarray(run_lengths.decode(drawn)), 0, 0)], simplify=False)[0]

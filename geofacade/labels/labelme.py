@@ -55,6 +55,6 @@ def _outline(entry: dict[str, Any]) -> shapely.Geometry:
             return shapely.MultiPoint(points).buffer(_STROKE_PX)
         case "mask":
             mask = np.array(Image.open(io.BytesIO(base64.b64decode(entry["mask"]))).convert("L"))
-            return trace([(mask, int(points[0, 0]), int(points[0, 1]))], tolerance_px=0)[0]
+            return trace([(mask, int(points[0, 0]), int(points[0, 1]))], simplify=False)[0]
         case other:
             raise ValueError(f"the shape type {other!r} is unknown")

@@ -63,5 +63,5 @@ def _patches(mask: Array) -> Geometries:
     _, numbers, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)
     boxes = enumerate(stats[1:, :4].tolist(), 1)
     return trace(
-        (((numbers[y : y + h, x : x + w] == n).view(np.uint8), x, y) for n, (x, y, w, h) in boxes), tolerance_px=0
+        (((numbers[y : y + h, x : x + w] == n).view(np.uint8), x, y) for n, (x, y, w, h) in boxes), simplify=False
     )

@@ -10,7 +10,7 @@ from faster_coco_eval import COCO, COCOeval_faster
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from geofacade.arrays import Array
+from geofacade.arrays import Array, groups_of
 from geofacade.geo.outlines import overlaps
 from geofacade.labels.layers import Outlines
 from geofacade.labels.samples import Sample
@@ -105,8 +105,7 @@ def _batches(found: Outlines, truth: Outlines) -> Iterator[tuple[Outlines, Outli
     first, second = shapely.STRtree(shapes).query(shapes, "intersects")
     groups = connected_components(coo_array((np.ones(len(first)), (first, second)), shape=(len(shapes),) * 2))[1]
     batches = (np.cumsum(np.bincount(groups)) // _BATCH_OBJECTS)[groups]
-    order = np.argsort(batches, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(batches[order])) + 1):
+    for members in groups_of(batches):
         yield found[members[members < len(found)]], truth[members[members >= len(found)] - len(found)]
 
 

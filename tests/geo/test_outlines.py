@@ -18,7 +18,7 @@ MASKS = arrays(
 
 @given(MASKS)
 def test_an_exact_trace_covers_the_masks_pixels_and_no_others(mask):
-    (outline,) = trace([(mask, 5, 7)], tolerance_px=0)
+    (outline,) = trace([(mask, 5, 7)], simplify=False)
     rows, columns = np.indices(mask.shape)
     assert outline.is_valid
     assert outline.area == mask.sum()

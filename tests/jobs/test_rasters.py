@@ -304,6 +304,7 @@ def test_bad_rasters_are_refused_with_the_cause(tmp_path, survey, out, kind):
 
 
 @pytest.mark.parametrize("name", ["OAM-386690-220241-19", "cog_rgb", "cog_rgb_mask", "pix4d_alpha_nodata"])
+@pytest.mark.filterwarnings("ignore:Roof styles need colour")
 def test_files_from_other_software(real_data, out, name):
     path = real_data / "data/ortho-formats" / f"{name}.tif"
     with warnings.catch_warnings():

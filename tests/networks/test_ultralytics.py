@@ -46,7 +46,7 @@ def assert_agrees(found, result):
         expected, limit_px = shapely.box(*boxes.xyxy.numpy().T), 0.05
     else:
         expected, limit_px = (
-            trace([(mask, 0, 0) for mask in result.masks.data.numpy().astype(np.uint8)], tolerance_px=0),
+            trace([(mask, 0, 0) for mask in result.masks.data.numpy().astype(np.uint8)], simplify=False),
             1.5,
         )
     shown = shapely.area(expected) > 0
