@@ -32,8 +32,8 @@ from geofacade.training.recipes import IMAGENET, Settings
 from geofacade.training.roof_painter import paint_house, random_house
 
 _COPIES = 3
-_SIMULATED = 400
-_SIMULATED_WEIGHT = 0.15
+_SIMULATED = 800
+_SIMULATED_WEIGHT = 0.3
 _DEFAULT_STYLES = ["modern", "traditional"]
 
 
@@ -63,8 +63,9 @@ def train_styles(
     counts = Counter(roof.style for roof in real)
     classes = sorted(counts)
     copies = [replace(roof, picture=_weathered(roof.picture, rng)) for roof in real * _COPIES]
-    # Real labels are short of red tile roofs and of courtyards.
-    lessons = real + copies + (_simulated(rng) if classes == _DEFAULT_STYLES else [])
+    lessons = real + copies
+    if classes == _DEFAULT_STYLES:  # real labels are short of red tile roofs and of courtyards
+        lessons += [_reddened(roof, rng) for roof in real] + _simulated(rng)
     pictures, outlines = [r.picture for r in lessons + held_out], np.array([r.outline for r in lessons + held_out])
     names = [roof.style for roof in lessons + held_out]
     examples, scored = np.split(np.arange(len(names)), [len(lessons)])
@@ -112,6 +113,16 @@ def _roofs(sites: list[Site], workers: int) -> list[_Roof]:
 
 def _weathered(picture: Picture, rng: np.random.Generator) -> Picture:
     return Picture.of(weathered(picture.rgb, rng), picture.transform)
+
+
+def _reddened(roof: _Roof, rng: np.random.Generator) -> _Roof:
+    """Return a real roof's light and shade in the colour of clay if it is tiled, and of red paint if not."""
+    is_tile, grey = roof.style == "traditional", roof.picture.rgb.mean(axis=2, keepdims=True)
+    hue = np.array(
+        [1, rng.uniform(0.5, 0.64), rng.uniform(0.33, 0.46)] if is_tile else [1, *[rng.uniform(0.35, 0.55)] * 2]
+    )
+    rgb = (grey / (np.median(grey) + 1) * rng.uniform(130, 230) * hue).clip(0, 255).astype(np.uint8)
+    return replace(roof, picture=Picture.of(rgb, roof.picture.transform))
 
 
 def _simulated(rng: np.random.Generator) -> list[_Roof]:
