@@ -20,6 +20,7 @@ _SLANTING_WALL_PRICE = 56.0
 _SAMPLE_COUNTS = (24, 32, 48, 64, 96, 128, 192, 256, 384)
 _SAMPLE_STEP_PX = 4.0
 _MIN_STEP_PX = 2.5
+_SQUARE_SLACK_RAD = math.radians(2.5)  # the first estimate of a building's axes can be this far out
 _BATCH_CELLS = 2**16
 _MIN_IOU = 0.8
 _ROUND_SHARE = 0.8  # of the enclosing circle; a square fills 0.64 of it
@@ -63,7 +64,7 @@ def squared(outlines: Geometries) -> Geometries:
 
 def _axes(outlines: Geometries) -> Array:
     """Return the direction that most of each outline's walls share, up to a right angle, as a unit complex number."""
-    parts, owners = shapely.get_parts(shapely.simplify(outlines, 1.5), return_index=True)
+    parts, owners = shapely.get_parts(shapely.simplify(outlines, 2.5), return_index=True)
     xy, ring = shapely.get_coordinates(shapely.get_exterior_ring(parts), return_index=True)
     walls, owner = np.diff(xy @ (1, 1j))[ring[1:] == ring[:-1]], owners[ring[1:][ring[1:] == ring[:-1]]]
     # Four times the angle makes walls at right angles agree. Long walls count most, and then only those that agree.
@@ -120,7 +121,8 @@ def _runs(points: Array, steps_px: Array) -> tuple[Array, Array, Array, Array]:
     scale = steps_px[:, None, None] / 2
     square = (spread - np.abs(skews.real)) * scale + _SQUARE_WALL_PRICE
     slanting = (spread - np.abs(skews)) * scale + _SLANTING_WALL_PRICE
-    return np.minimum(square, slanting), square <= slanting, skews, means
+    nearly_square = np.abs(skews.imag) < math.tan(2 * _SQUARE_SLACK_RAD) * np.abs(skews.real)
+    return np.minimum(square, slanting), (square <= slanting) | nearly_square, skews, means
 
 
 def _walls(previous: list[int], is_square: Array, skews: Array, means: Array, joints: list[complex]) -> list[_Wall]:
@@ -135,9 +137,10 @@ def _walls(previous: list[int], is_square: Array, skews: Array, means: Array, jo
     while end:
         start = previous[end]
         axis = 0 if not is_square[end, start] else 1 if skews[end, start].real >= 0 else -1
-        if runs and in_line(runs[-1], (end, start, axis)):
-            end = runs.pop()[0]
-        runs.append((end, start, axis))
+        if end - start > 1:  # a single sample is a blunt corner, or a step that its neighbours will make anyway
+            if runs and in_line(runs[-1], (end, start, axis)):
+                end = runs.pop()[0]
+            runs.append((end, start, axis))
         end = start
     if len(runs) > 1 and in_line(runs[0], runs[-1]):  # the ring began just short of its corner, or just past it
         runs.remove(min(runs[0], runs[-1], key=lambda run: run[0] - run[1]))
