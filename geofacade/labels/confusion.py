@@ -14,6 +14,7 @@ from geofacade.labels.samples import Sample
 BACKGROUND = "(background)"
 _MATCH_IOU = 0.5
 _SMALL_SITE = 20
+_F1_SLACK = 0.02
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,10 @@ def outcomes(sample: Sample, *, confidence: float) -> Iterator[Outcome]:
 
 
 def best_confidence(samples: Sequence[Sample]) -> float:
-    """Return the threshold with the best F1. Sites count alike, so that one dense town does not set it for all."""
+    """Return the lowest threshold whose F1 is nearly the best, since a model is less sure away from its own ground.
+
+    Sites count alike, so that one dense town does not set it for all.
+    """
     weights = [1 / max(len(sample.truth), _SMALL_SITE) for sample in samples]
     found = [
         (each.confidence, weight, weight * (each.error is None))
@@ -76,7 +80,8 @@ def best_confidence(samples: Sequence[Sample]) -> float:
         return 0.25
     confidence, counts, hits = np.array(sorted(found, reverse=True)).T
     labels = sum(weight * len(sample.truth) for sample, weight in zip(samples, weights, strict=True))
-    return max(math.floor(1000 * confidence[(hits.cumsum() / (counts.cumsum() + labels)).argmax()]) / 1000, 0.01)
+    f1 = 2 * hits.cumsum() / (counts.cumsum() + labels)
+    return max(math.floor(1000 * confidence[f1 >= (1 - _F1_SLACK) * f1.max()].min()) / 1000, 0.01)
 
 
 def confusion_matrix(pairs: Sequence[tuple[str | None, str | None]]) -> dict[str, dict[str, int]]:

@@ -11,6 +11,9 @@ from shapely import affinity
 
 import geofacade
 from geofacade import GeofacadeWarning, InputError
+from geofacade.labels.confusion import best_confidence
+from geofacade.labels.layers import Outlines
+from geofacade.labels.samples import Sample
 
 TRUTH = list(shapely.box(np.arange(4) * 20, 0, np.arange(4) * 20 + 10, 10))
 
@@ -88,6 +91,16 @@ def test_only_ground_that_was_both_surveyed_and_labelled_counts(tmp_path, ortho,
     assert geofacade.evaluate(out, truth).overall.f1 == geofacade.evaluate(stand_in, [ortho, truth]).overall.f1 == 1
     with pytest.raises(InputError, match="is an input"):
         geofacade.evaluate(out, truth, truth)
+
+
+def test_the_tuned_threshold_is_the_lowest_that_costs_next_to_nothing():
+    truth = shapely.box(np.arange(100) * 20, 0, np.arange(100) * 20 + 10, 10)
+    found = np.concatenate([truth, shapely.transform(truth, lambda xy: xy + 50)])  # all right, then all false
+    names = np.full(200, "a", object)
+    sample = Sample(
+        "site", Outlines(found, names, 1 - np.arange(200) / 256), Outlines(truth, names[:100], np.ones(100))
+    )
+    assert best_confidence([sample]) == pytest.approx(1 - 103 / 256, abs=0.001)  # F1 200 / 204 is the last above 0.98
 
 
 def test_nothing_found_and_nothing_labelled(tmp_path):
