@@ -84,7 +84,8 @@ def _pairs(pieces: Findings, tiles: Array, views: Array, least_share: float) -> 
     shared = np.zeros(len(both))
     possible = at_most >= least_share * areas.min(axis=1)
     shared[possible] = shapely.area(shapely.intersection(*pieces.outlines[both[possible]].T))
-    both, strips, areas, shared = (each[shared > 0] for each in (both, strips, areas, shared))
+    meet = shared > 0
+    both, strips, areas, shared = both[meet], strips[meet], areas[meet], shared[meet]
     same_class = pieces.labels[both[:, 0]] == pieces.labels[both[:, 1]]
     return _Pairs(both, tiles[both], (margins(bounds, views) <= EDGE_PX)[both], strips, areas, shared, same_class)
 
