@@ -43,7 +43,7 @@ def plot_precision(curves: Mapping[str, Sequence[float]], folder: Path) -> None:
     axes = _axes("Recall", "Precision")
     lines = [axes.plot(np.linspace(0, 1, len(curve)), curve)[0] for curve in curves.values()]
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
-    axes.legend(lines, [_plain(name) for name in curves], loc="lower left")
+    axes.legend(lines, [_plain(name) for name in curves], loc="lower left", prop={"family": _fonts()})
     axes.figure.savefig(folder / "precision-recall.png")
 
 
@@ -51,8 +51,8 @@ def plot_confusion(confusion: Mapping[str, Mapping[str, int]], folder: Path) -> 
     """Draw the counts by true and found class."""
     axes, counts = _axes("Found", "True"), np.array([list(row.values()) for row in confusion.values()])
     axes.imshow(counts, cmap="Blues")
-    axes.set_xticks(range(len(counts)), [_plain(name) for name in confusion], rotation=30, ha="right")
-    axes.set_yticks(range(len(counts)), [_plain(name) for name in confusion])
+    axes.set_xticks(range(len(counts)), [_plain(name) for name in confusion], rotation=30, ha="right", family=_fonts())
+    axes.set_yticks(range(len(counts)), [_plain(name) for name in confusion], family=_fonts())
     for (row, column), count in np.ndenumerate(counts):
         axes.text(column, row, count, ha="center", va="center", color="white" if count > counts.max() / 2 else "black")
     axes.figure.savefig(folder / "confusion.png")
@@ -62,6 +62,14 @@ def _axes(x: str, y: str) -> Any:
     from matplotlib.figure import Figure  # part of the torch extra
 
     return Figure(figsize=(6.4, 4.8), layout="constrained").add_subplot(xlabel=x, ylabel=y)
+
+
+def _fonts() -> list[str]:
+    """Matplotlib's own font has no Chinese or Japanese, in which classes may well be named."""
+    from matplotlib.font_manager import get_font_names
+
+    usual = {"Microsoft YaHei", "PingFang SC", "Hiragino Sans GB", "Noto Sans CJK JP", "WenQuanYi Zen Hei"}
+    return ["DejaVu Sans", *sorted(usual.intersection(get_font_names()))]
 
 
 def _plain(text: str) -> str:

@@ -56,7 +56,7 @@ def assert_agrees(found, result):
         expected[shown], boxes.cls[shown].tolist(), boxes.conf[shown].tolist(), strict=True
     ):
         alike = found.outlines[(found.labels == label) & (np.abs(found.scores - score) < 1e-3)]
-        assert shapely.covers(shapely.buffer(alike, limit_px), outline.buffer(-limit_px)).any()
+        assert shapely.is_empty(shapely.difference(outline, shapely.buffer(alike, limit_px + 0.1))).any()
         assert (np.abs(shapely.area(alike) - outline.area) < limit_px * outline.length / 2).any()
 
 
