@@ -98,8 +98,6 @@ class _Decoder(ExitStack):
     def __init__(self, raster: Raster, plans: list[Chunks], workers: int) -> None:
         super().__init__()
         self._stretch, self._plans, self._ahead = raster.stretch, plans, _CHUNKS_AHEAD_A_THREAD * workers
-        # With threads of its own, GDAL decodes straight into our array and not through its cache, a sixth faster.
-        self._options = GDAL_OPTIONS | {"GDAL_NUM_THREADS": str(workers)}
         self._handles: dict[int, dict[int, tuple[ExitStack, rasterio.io.DatasetReader]]] = {}
         # Several threads on one JPEG or PNG would each decode all of it.
         self._pool = ThreadPoolExecutor(1 if len(plans) == 1 and plans[0].sheet.sequential else workers)
@@ -129,7 +127,7 @@ class _Decoder(ExitStack):
 
     def _read(self, sheet: int, origin: _Origin) -> Array:
         plan, handles = self._plans[sheet], self._handles.setdefault(threading.get_ident(), {})
-        with rasterio.Env(**self._options), reading(plan.sheet.path):
+        with rasterio.Env(**GDAL_OPTIONS), reading(plan.sheet.path):
             if sheet not in handles:
                 if len(handles) == _OPEN_FILES_A_THREAD:
                     handles.pop(next(iter(handles)))[0].close()
