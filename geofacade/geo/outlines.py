@@ -56,7 +56,8 @@ def multipolygons(geometries: Geometries, *, min_part_area: float = 0.0) -> Geom
     [<MULTIPOLYGON (((1 0, 1 1, 0 1, 0 0, 1 0)))>, <MULTIPOLYGON EMPTY>, <MULTIPOLYGON EMPTY>]
     """
     result = np.array(geometries, dtype=object)
-    broken = ~shapely.is_valid(result)
+    # Not `is_valid`: it swaps the process's warning filters, and two threads in it can leave all warnings off.
+    broken = shapely.is_valid_reason(result) != "Valid Geometry"
     result[broken] = shapely.make_valid(result[broken], method="structure", keep_collapsed=False)
     todo = (shapely.get_type_id(result) != shapely.GeometryType.MULTIPOLYGON) | (min_part_area > 0)
     if todo.any():
