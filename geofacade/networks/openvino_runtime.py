@@ -86,6 +86,8 @@ class OpenVinoRuntime:
         self._compiled = core.compile_model(steps.build(), "CPU", settings)
         self._local = threading.local()
         self.description = f"cpu {precision}"
+        # The bindings set themselves up on first use, which two workers must not attempt at once.
+        self(np.zeros((1, *self.spec.input_px, 3), np.uint8))
 
     def __call__(self, pictures: Array) -> list[Array]:
         if not hasattr(self._local, "request"):
