@@ -14,6 +14,9 @@ from geofacade.networks.spec import ModelSpec
 
 _MIN_SEED_PX = 24
 _GROWTH_PX = 6
+_MARK_CHANCE = 0.4
+_MIN_REGION_CELLS = 4
+_DOUBTFUL_CELLS = 4.0
 _CROSS, _SQUARE = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), np.ones((3, 3), np.uint8)
 
 
@@ -26,6 +29,8 @@ def decode(
     """
     if spec.task == "maps":
         found = _from_maps(outputs, spec, window, confidence)
+    elif spec.task == "regions":
+        found = _from_regions(outputs[0], window, confidence)
     else:
         found = _from_anchors(outputs, spec, window, confidence, core or window)
     return found[shapely.area(found.outlines) > 0]
@@ -92,3 +97,41 @@ def _from_maps(outputs: Sequence[Array], spec: ModelSpec, window: Box, confidenc
             patches.append((mask, left + x0, top + y0))
             scores.append(score)
     return Findings(trace(patches), np.zeros(len(scores), int), np.array(scores))
+
+
+def _from_regions(chances: Array, window: Box, confidence: float) -> Findings:
+    """Take each connected region of a class as an object. The surface runs on under the marks that lie on it."""
+    left, top, right, bottom = window
+    chances = chances[:, : (bottom - top + 1) // 2, : (right - left + 1) // 2]
+    surface = 1 - chances[0]
+    marked = surface - chances[1]
+    regions = [(0, score, patch) for score, patch in _regions(surface, 0.5)]
+    for _, (mask, x, y) in _regions(marked, _MARK_CHANCE):
+        # A mark is found as a whole first, since a doubt between two kinds of damage is no doubt that it is damage.
+        around = np.s_[y // 2 : (y + mask.shape[0]) // 2, x // 2 : (x + mask.shape[1]) // 2]
+        inside = cv2.resize(mask, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        kinds = np.argmax([cv2.blur(kind[around] * inside, (9, 9)) for kind in chances[2:]], axis=0).astype(np.uint8)
+        for kind in np.unique(kinds[inside > 0]).tolist():
+            cells = inside & (kinds == kind)
+            count = cv2.countNonZero(cells)
+            score = cv2.mean(marked[around], cells)[0] * count / (count + _DOUBTFUL_CELLS)  # specks are mostly wrong
+            if score > confidence and count >= _MIN_REGION_CELLS:
+                own = cv2.resize(kinds, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST) == kind
+                regions.append((kind + 1, score, (mask & own, x, y)))
+    patches = ((mask[: bottom - top - y, : right - left - x], left + x, top + y) for _, _, (mask, x, y) in regions)
+    return Findings(trace(patches), np.array([r[0] for r in regions], int), np.array([r[1] for r in regions], float))
+
+
+def _regions(chance: Array, least: float) -> Iterator[tuple[float, Patch]]:
+    """Yield the mean chance and the mask, at twice the map's size, of each region that is above a level."""
+    above = (chance > least).view(np.uint8)
+    if not cv2.countNonZero(above):
+        return
+    _, numbers, stats, _ = cv2.connectedComponentsWithStats(above, ltype=cv2.CV_16U)
+    for number, (x, y, width, height, cells) in enumerate(stats.tolist()):
+        if number and cells >= _MIN_REGION_CELLS:
+            x0, y0 = max(x - 1, 0), max(y - 1, 0)
+            around = np.s_[y0 : y + height + 1, x0 : x + width + 1]
+            own = numbers[around] == number
+            mask = cv2.resize(chance[around] * (own | (above[around] == 0)), None, fx=2, fy=2) > least
+            yield cv2.mean(chance[around], own.view(np.uint8))[0], (mask.view(np.uint8), 2 * x0, 2 * y0)

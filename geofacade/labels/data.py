@@ -10,8 +10,10 @@ from geofacade.errors import InputError
 from geofacade.geo.raster import RASTER_ENDINGS
 from geofacade.geo.vectors import source_file
 from geofacade.labels.importers import holds_photos, read_photos
+from geofacade.labels.layers import read_area
 from geofacade.labels.names import spellings
 from geofacade.labels.photos import Photo
+from geofacade.labels.roofs import roof_site
 from geofacade.labels.sites import Site, map_site
 from geofacade.labels.splits import read_splits
 
@@ -33,7 +35,12 @@ class Data:
 
 
 def read_data(
-    paths: Sequence[Path], *, area: Path | None = None, class_field: str | None = None, styles: bool = False
+    paths: Sequence[Path],
+    *,
+    area: Path | None = None,
+    class_field: str | None = None,
+    styles: bool = False,
+    roofs: bool = False,
 ) -> Data:
     """Read DATA. An orthophoto's labels are the layer named after it, or else the one of its own name beside it."""
     data, waiting = Data([], []), list(paths)
@@ -42,7 +49,7 @@ def read_data(
         if not source_file(path).exists():
             raise InputError(f"{path} does not exist. Check the name and the folder.")
         if path.suffix.lower() == ".toml":
-            data.sites.extend(read_splits(path, styles=styles, class_field=class_field))
+            data.sites.extend(read_splits(path, styles=styles, roofs=roofs, class_field=class_field))
         elif path.suffix.lower() in _ORTHO_ENDINGS or (path.is_dir() and waiting and _is_layer(waiting[0])):
             beside = [layer for ending in _LAYER_ENDINGS if (layer := path.with_suffix(ending)).exists()]
             labels = waiting.pop(0) if waiting and _is_layer(waiting[0]) else next(iter(beside), None)
@@ -50,7 +57,11 @@ def read_data(
                 raise InputError(
                     f"{path} has no labels. Name their layer right after it, or name a folder of labelled pictures."
                 )
-            data.sites.append(map_site(path, labels, area=area, class_field=class_field, complete=not styles))
+            if roofs:
+                site = roof_site(path, labels, class_field=class_field)
+                data.sites.append(site.part(read_area(area, site.raster.grid.crs), "train") if area else site)
+            else:
+                data.sites.append(map_site(path, labels, area=area, class_field=class_field, complete=not styles))
         elif holds_photos(path):
             data.photos.extend(read_photos(path))
         else:

@@ -34,6 +34,8 @@ class Site:
     """Whether touching buildings were labelled as one shape."""
     credit: str = ""
     photo: Photo | None = None
+    marks: Outlines | None = None
+    """Where the labels are roofs, what lies on them."""
 
     def part(self, area: shapely.Geometry, role: Role) -> "Site":
         """Return the site on some of its ground, for some use."""

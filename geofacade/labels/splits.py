@@ -12,17 +12,18 @@ import shapely
 
 from geofacade.errors import InputError
 from geofacade.labels.photos import Role, blaming, label_bytes
+from geofacade.labels.roofs import roof_site
 from geofacade.labels.sites import Site, map_site
 
 _HELD_OUT = 0.15  # for tuning, and as much again for scoring
 _ROLES: tuple[Role, ...] = ("train", "tune", "score")
 
 
-def read_splits(path: Path, *, styles: bool = False, class_field: str | None = None) -> list[Site]:
+def read_splits(path: Path, *, styles: bool = False, roofs: bool = False, class_field: str | None = None) -> list[Site]:
     """Read a TOML file that lists orthophotos and gives boxes of them to `tune` and `score`.
 
     A site's labels are `NAME.gpkg` beside its orthophoto, or else `NAME.buildings.geojson` beside the file. Its roof
-    styles are `NAME.styles.geojson`.
+    styles are `NAME.styles.geojson`, and its roof damage is `NAME.roofs.geojson`.
     """
     with blaming(path):
         entries = tomllib.loads(label_bytes(path).decode("utf-8-sig"))
@@ -35,12 +36,14 @@ def read_splits(path: Path, *, styles: bool = False, class_field: str | None = N
                 raise ValueError(f"{unknown.pop()!r} is not one of tune, score and merged")
             boxes = {role: shapely.box(*map(float, entry[role])) for role in _ROLES if role in entry}
         options = [folder / f"{name}.gpkg", path.with_name(f"{name}.buildings.geojson")]
-        labels = (
-            path.with_name(f"{name}.styles.geojson") if styles else next((p for p in options if p.exists()), options[0])
-        )
-        if styles and not labels.exists():
+        ortho, buildings = folder / f"{name}.tif", next((p for p in options if p.exists()), options[0])
+        labels = path.with_name(f"{name}.{'styles' if styles else 'roofs'}.geojson") if styles or roofs else buildings
+        if labels != buildings and not labels.exists():
             continue
-        site = map_site(folder / f"{name}.tif", labels, class_field=class_field, complete=not styles)
+        if roofs:
+            site = roof_site(ortho, labels, buildings=buildings, class_field=class_field)
+        else:
+            site = map_site(ortho, labels, class_field=class_field, complete=not styles)
         grid, rest = site.raster.grid, site.area
         site = replace(site, merged=bool(entry.get("merged")), credit=credit)
         for role in reversed(_ROLES):

@@ -9,10 +9,12 @@ from torch import Tensor, nn
 
 from geofacade.errors import InputError
 from geofacade.networks.checkpoint import for_running, ultralytics
-from geofacade.networks.roofnet import RoofNet
+from geofacade.networks.fasternet import SUFFIX, with_faster_blocks
+from geofacade.networks.roofnet import DamageNet, RoofNet
 from geofacade.networks.spec import Task, checked_task
 
 ROOFNET = "roofnet"
+DAMAGENET = "damagenet"
 STYLENET = "mobilenetv3"
 
 
@@ -32,18 +34,20 @@ def build_network(architecture: str, class_count: int, *, pretrained: bool = Fal
     """Build one of our own networks, or any that Ultralytics defines, such as `yolo11s-seg`."""
     if architecture in (ROOFNET, STYLENET):
         return (RoofNet if architecture == ROOFNET else StyleNet)(pretrained=pretrained)
+    if architecture == DAMAGENET:
+        return DamageNet(class_count, pretrained=pretrained)
     if pretrained:
         raise InputError(f"{architecture} has no ImageNet backbone. Give --start scratch, or a .pt file of it.")
     tasks, config = ultralytics().nn.tasks, _config(architecture)
     kind = tasks.SegmentationModel if task_of(architecture) == "segment" else tasks.DetectionModel
     network: nn.Module = kind(config, nc=class_count, verbose=False)
-    return network
+    return with_faster_blocks(network) if architecture.endswith(SUFFIX) else network
 
 
 def task_of(architecture: str) -> Task:
     """Return what an architecture gives."""
-    if architecture == ROOFNET:
-        return "maps"
+    if architecture in (ROOFNET, DAMAGENET):
+        return "maps" if architecture == ROOFNET else "regions"
     config = _config(architecture)
     return checked_task(ultralytics().nn.tasks.guess_model_task(config), config["head"][-1][-2], 3, Path(architecture))
 
@@ -56,8 +60,12 @@ def runnable(network: nn.Module) -> nn.Module:
 
 def _config(architecture: str) -> Any:
     # Only Ultralytics' own definitions: building evaluates parts of one, and the name may come from anybody's file.
-    unscaled = re.sub(r"(?<=\d)[nslmx]", "", architecture, count=1)
+    name = architecture.removesuffix(SUFFIX) if architecture.startswith("yolov8") else architecture
+    unscaled = re.sub(r"(?<=\d)[nslmx]", "", name, count=1)
     for path in sorted(Path(ultralytics().__file__ or "").parent.glob("cfg/models/*/*.yaml")):
-        if path.stem in (architecture, unscaled):
-            return ultralytics().nn.tasks.yaml_model_load(path.with_stem(architecture))
-    raise InputError(f"The architecture {architecture!r} is unknown. Name roofnet, or a YOLO such as yolo11n-seg.")
+        if path.stem in (name, unscaled):
+            return ultralytics().nn.tasks.yaml_model_load(path.with_stem(name))
+    raise InputError(
+        f"The architecture {architecture!r} is unknown. Name roofnet, damagenet, or a YOLO such as yolo11n-seg or "
+        "yolov8n-seg-faster."
+    )

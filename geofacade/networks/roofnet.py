@@ -1,4 +1,4 @@
-"""The bundled building network: the first three stages of ResNet-18 under a light decoder."""
+"""The bundled networks for buildings and for damage: the first three stages of ResNet-18 under a light decoder."""
 
 import timm
 import torch
@@ -19,15 +19,16 @@ class RoofNet(nn.Module):
     Maps, unlike boxes, can learn from labels that are right about roofs but wrong about the walls between them.
     """
 
-    def __init__(self, *, pretrained: bool = False) -> None:
+    def __init__(self, *, pretrained: bool = False, maps: int = 2, width: int = 48) -> None:
         super().__init__()
         self.backbone = timm.create_model(_BACKBONE, pretrained=pretrained, features_only=True, out_indices=(1, 2, 3))
         self.narrow = _conv(256, 128, 1)
         # These see as far as ResNet's last stage would, with a thirtieth of its weights.
         self.context = nn.ModuleList([_conv(128, 128, dilation=2), _conv(128, 128, dilation=4)])
-        self.down8, self.side8, self.mix8 = _conv(128, 96, 1), _conv(128, 96, 1), _conv(96, 96)
-        self.down4, self.side4, self.mix4 = _conv(96, 48, 1), _conv(64, 48, 1), _conv(48, 48)
-        self.head = nn.Conv2d(48, 8, 3, padding=1)
+        wide = 2 * width
+        self.down8, self.side8, self.mix8 = _conv(128, wide, 1), _conv(128, wide, 1), _conv(wide, wide)
+        self.down4, self.side4, self.mix4 = _conv(wide, width, 1), _conv(64, width, 1), _conv(width, width)
+        self.head = nn.Conv2d(width, 4 * maps, 3, padding=1)
 
     def forward(self, images: Tensor) -> Tensor:
         by4, by8, by16 = self.backbone((images - 0.45) / 0.225)
@@ -37,3 +38,19 @@ class RoofNet(nn.Module):
         x = self.mix8(functional.interpolate(self.down8(x), scale_factor=2.0) + self.side8(by8))
         x = self.mix4(functional.interpolate(self.down4(x), scale_factor=2.0) + self.side4(by4))
         return torch.pixel_shuffle(self.head(x), 2)
+
+
+class DamageNet(RoofNet):
+    """At half the size, each pixel's chance to be of no class, and to be of each. In training these are logits.
+
+    It keeps one block of each stage, which halves its cost.
+    """
+
+    def __init__(self, class_count: int, *, pretrained: bool = False) -> None:
+        super().__init__(pretrained=pretrained, maps=class_count + 1, width=32)
+        for stage in ("layer1", "layer2", "layer3"):
+            del getattr(self.backbone, stage)[1]
+
+    def forward(self, images: Tensor) -> Tensor:
+        logits = super().forward(images)
+        return logits if self.training else logits.softmax(dim=1)

@@ -14,8 +14,9 @@ METADATA_KEY = "geofacade"
 PLAIN = "ultralytics"
 """The architecture of an export from elsewhere, which torch cannot rebuild."""
 
-Task = Literal["maps", "segment", "detect", "style"]
-"""A roof map and an edge map; Ultralytics' masks; Ultralytics' boxes; feature maps that describe one roof."""
+Task = Literal["maps", "regions", "segment", "detect", "style"]
+"""A roof map and an edge map; a map for each class, of which the first is the surface that the others lie on;
+Ultralytics' masks; Ultralytics' boxes; feature maps that describe one roof."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,6 +20,9 @@ from geofacade.store.package import Row
 from geofacade.store.pictures import Picture
 from geofacade.store.schema import BUILDINGS
 
+BUILDING_RESOLUTION_M = 0.2
+"""The village paper's scale (2,560 pixels of 5 cm in a tile of 640), for models that do not state their own."""
+
 GAP_M = 0.01
 """What is left between two buildings that share a wall."""
 

@@ -7,6 +7,7 @@ FORMAT = 1
 
 REVIEWS = ("unreviewed", "accepted", "rejected")
 CONDITIONS = {"CC0": "no symptoms", "CC1": "minor symptoms", "CC2": "moderate symptoms", "CC3": "major symptoms"}
+ROOFING, ATRIUM = "roofing", "atrium"
 WALL_CRS = 'LOCAL_CS["Wall plane, as seen from outside",UNIT["metre",1],AXIS["x",EAST],AXIS["y",NORTH]]'
 
 
@@ -62,7 +63,7 @@ ROOF_PARTS = Layer(
     "MultiPolygon",
     _fields("building_id class area_m2:REAL run_id"),
     derived=("area_m2",),
-    classes={"roofing": "#d9a066", "atrium": "#66c2a5"},
+    classes={ROOFING: "#d9a066", ATRIUM: "#66c2a5"},
 )
 ROOF_DAMAGE = Layer(
     "roof_damage",

@@ -9,11 +9,14 @@ from geofacade.training.roof_painter import noise
 _LEVELS = np.linspace(0, 1, 256)[:, None]
 
 
-def weathered(rgb: Array, rng: np.random.Generator) -> Array:
-    """Return a picture with other colours, and at times cloud shadow, haze, blur, grain or JPEG blocks."""
+def weathered(rgb: Array, rng: np.random.Generator, *, keep_hues: bool = False) -> Array:
+    """Return a picture with other colours, and at times cloud shadow, haze, blur, grain or JPEG blocks.
+
+    With `keep_hues`, leaves stay green and tarpaulins blue.
+    """
     grey = np.tile([0.3, 0.55, 0.15], (3, 1))
-    hue = cv2.Rodrigues(np.ones(3) / np.sqrt(3) * rng.normal(0, 0.2 if rng.random() < 0.85 else 1.2))[0]
-    saturation = np.exp(rng.normal(-0.05, 0.35)) if rng.random() < 0.96 else 0
+    hue = cv2.Rodrigues(np.ones(3) / np.sqrt(3) * rng.normal(0, 0.2 if rng.random() < 0.85 or keep_hues else 1.2))[0]
+    saturation = np.exp(rng.normal(-0.05, 0.25 if keep_hues else 0.35)) if rng.random() < 0.96 or keep_hues else 0
     rgb = cv2.transform(rgb, (grey + saturation * (np.eye(3) - grey)) @ hue)
     curve = _LEVELS ** np.exp(rng.normal(0, 0.25)) * np.exp(rng.normal(0, 0.14) + rng.normal(0, 0.04, 3))
     curve = (curve - 0.45) * np.exp(rng.normal(0, 0.18)) + 0.45

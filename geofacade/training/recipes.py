@@ -6,7 +6,7 @@ from typing import Literal
 
 from geofacade.errors import InputError
 
-Recipe = Literal["buildings", "objects", "style"]
+Recipe = Literal["buildings", "damage", "objects", "style"]
 Preset = Literal["default", "paper"]
 
 SCRATCH, IMAGENET = "scratch", "imagenet"
@@ -57,6 +57,8 @@ def _village_paper(recipe: Recipe, architecture: str, batch: int, epochs: int) -
 PRESETS: dict[tuple[Recipe, Preset], Settings] = {
     ("buildings", "default"): Settings(recipe="buildings"),
     ("buildings", "paper"): _village_paper("buildings", "yolov8s", 32, 500),
+    ("damage", "default"): Settings(recipe="damage", batch=4, precipitation=0.02),
+    ("damage", "paper"): _village_paper("damage", "yolov8n-seg-faster", 16, 400),
     ("objects", "default"): Settings(recipe="objects", precipitation=0.03),
     ("objects", "paper"): _village_paper("objects", "yolov8n-seg", 16, 400),
     ("style", "default"): Settings(recipe="style"),

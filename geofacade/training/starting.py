@@ -7,13 +7,15 @@ import torch
 from torch import nn
 
 from geofacade.errors import InputError
-from geofacade.networks.architectures import ROOFNET, build_network
+from geofacade.networks.architectures import DAMAGENET, ROOFNET, build_network
 from geofacade.networks.model_file import load_network
 from geofacade.networks.runtime import model_path
 from geofacade.networks.spec import PLAIN, ModelSpec
 from geofacade.training.recipes import IMAGENET, SCRATCH, Settings
 
 _LEAST_REUSED = 0.5
+_USUAL = {"buildings": ROOFNET, "damage": DAMAGENET}
+_BUNDLED = {architecture: name for name, architecture in _USUAL.items()}
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,10 @@ class Start:
 
     @classmethod
     def of(cls, settings: Settings, *, only_boxes: bool) -> "Start":
-        """Follow the user's choices. With none, true outlines of buildings refine the bundled model."""
-        usual = "yolov8n" if only_boxes else ROOFNET if settings.recipe == "buildings" else "yolov8n-seg"
+        """Follow the user's choices. With none, true outlines of buildings or of damage refine the bundled model."""
+        usual = "yolov8n" if only_boxes else _USUAL.get(settings.recipe, "yolov8n-seg")
         architecture = (settings.architecture or "").removesuffix(".yaml")
-        start = settings.start or ("buildings" if (architecture or usual) == ROOFNET else SCRATCH)
+        start = settings.start or _BUNDLED.get(architecture or usual, SCRATCH)
         if start in (SCRATCH, IMAGENET):
             return cls(architecture or usual, str(start))
         weights, spec = load_network(model_path(start))

@@ -41,7 +41,7 @@ def train(
     Parameters
     ----------
     recipe
-        ``buildings``, ``objects`` of any classes, or roof ``style``.
+        ``buildings``, roof ``damage``, ``objects`` of any classes, or roof ``style``.
     data
         Orthophotos, each followed by its layer of labels; folders or files of labelled pictures; or a splits file.
     output
@@ -49,7 +49,8 @@ def train(
     preset
         ``paper`` has the village paper's settings, which need a GPU to finish in a day.
     architecture
-        ``roofnet``, or any of Ultralytics' for boxes or masks, such as ``yolo11s-seg``.
+        ``roofnet``, ``damagenet``, or any of Ultralytics' for boxes or masks, such as ``yolo11s-seg``. A YOLOv8 with
+        ``-faster`` added has FasterNet's blocks.
     start
         A bundled model's name, a model file, a ``.pt``, ``scratch``, or ``imagenet``, which downloads a backbone.
     area, class_field
@@ -84,12 +85,17 @@ def train(
         raise InputError("There is no data. Name an orthophoto with its labels, or a folder of labelled pictures.")
     check_model_output(target, [*paths, *bundled_models().values(), *([as_path(origin)] if origin else [])])
     labelled = read_data(
-        paths, area=None if area is None else as_path(area), class_field=class_field, styles=recipe == "style"
+        paths,
+        area=None if area is None else as_path(area),
+        class_field=class_field,
+        styles=recipe == "style",
+        roofs=recipe == "damage",
     )
     work = target.with_name(f"{target.name}.training")
     work.mkdir(parents=True, exist_ok=True)
 
-    from geofacade.training.finders import train_finder  # only now, since torch takes seconds to import
+    from geofacade.training.damage import train_damage  # only now, since torch takes seconds to import
+    from geofacade.training.finders import train_finder
     from geofacade.training.styles import train_styles
 
     try:
@@ -97,7 +103,7 @@ def train(
             if recipe == "style":
                 card = train_styles(labelled, settings, target, work=work, scratch=Path(folder), progress=progress)
             else:
-                card = train_finder(
+                card = (train_damage if recipe == "damage" else train_finder)(
                     labelled, settings, target, work=work, scratch=Path(folder), device=where, progress=progress
                 )
         (work / "checkpoint.pt").unlink(missing_ok=True)

@@ -3,10 +3,12 @@
 import copy
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
+from itertools import count, pairwise
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -60,8 +62,9 @@ class Lesson:
     """A network with what it learns from."""
 
     network: nn.Module
-    loss: Callable[[np.random.Generator], Tensor]
-    """Draws a batch with the generator, and returns the network's loss on it."""
+    draw: Callable[[np.random.Generator], Any]
+    """Makes a batch. It runs a step ahead, on a thread of its own."""
+    loss: Callable[[Any], Tensor]
     check: Callable[[nn.Module], float]
     """Scores a copy of the network on the tuning ground."""
     identity: str
@@ -93,16 +96,15 @@ def fit(
         for name, part in parts.items():
             part.load_state_dict(saved[name])
     network.train()
-    saved_s = history.seconds
+    saved_s, batches = history.seconds, _batches(lesson, schedule.seed, len(history.losses) + 1)
     while history.next_check <= schedule.checks and not 0 < schedule.patience <= history.checks_since_best:
         step, start = len(history.losses) + 1, time.monotonic()
         done = schedule.done(step, history.seconds)
         rate = schedule.learning_rate * min(1, done / 0.03) * (0.51 + 0.49 * math.cos(math.pi * done))
         for group in optimiser.param_groups:
             group["lr"] = rate * group["share"]
-        # Each step has its own generator, so that a resumed run sees the batches that an unbroken one would.
         with torch.autocast(device.type, torch.bfloat16, enabled=_has_bf16(device)):
-            loss = lesson.loss(np.random.default_rng([schedule.seed, step]))
+            loss = lesson.loss(next(batches))
         if not loss.isfinite():
             raise GeofacadeError(f"Training diverged at step {step}. Try a larger --batch, or another --seed.")
         optimiser.zero_grad()
@@ -123,7 +125,16 @@ def fit(
             with replacing(checkpoint) as partial:
                 torch.save({"identity": lesson.identity, "history": asdict(history), **states}, partial)
         progress("Training", round(1000 * done), 1000)
+    batches.close()
     return best.cpu().eval(), history
+
+
+def _batches(lesson: Lesson, seed: int, first: int) -> Generator[Any, None, None]:
+    """Each step has its own generator, so that a resumed run sees the batches that an unbroken one would."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = (pool.submit(lesson.draw, np.random.default_rng([seed, step])) for step in count(first))
+        for batch, _ in pairwise(coming):
+            yield batch.result()
 
 
 def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
