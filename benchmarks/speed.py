@@ -12,11 +12,16 @@ from pathlib import Path
 HERE = Path(__file__).parent
 GEOFACADE = [sys.executable, "-m", "geofacade"]
 API = "import sys, geofacade as g; g.detect(sys.argv[1], sys.argv[3], model=sys.argv[2], tile=2560, overlap=512)"
+SURVEY_API = "import sys, geofacade; geofacade.survey(*sys.argv[1:])"
+# By way of ONNX, since the direct export needs torch.jit.trace, which the newest torch lacks.
 EXPORT = """
-import sys
+import sys, onnx, openvino, yaml
 from ultralytics import YOLO
-YOLO(sys.argv[1]).export(format="onnx", imgsz=640, simplify=False)
-YOLO(sys.argv[1]).export(format="openvino", imgsz=640)
+graph = YOLO(sys.argv[1]).export(format="onnx", imgsz=640, simplify=False)
+openvino.save_model(openvino.Core().read_model(graph), f"{sys.argv[2]}/stock.xml", compress_to_fp16=False)
+metadata = {entry.key: entry.value for entry in onnx.load(graph).metadata_props}
+with open(f"{sys.argv[2]}/metadata.yaml", "w") as file:
+    yaml.safe_dump(metadata, file)
 """
 
 
@@ -63,9 +68,10 @@ def main():
         subprocess.run(script("make_large_ortho.py", data / "data/ortho/banepa.tif", large), check=True)
     if not exported.exists():
         shutil.copyfile(data / "models/stock-yolov8n-seg.pt", checkpoint)
+        exported.mkdir()
         # OpenVINO's converter sends no usage event when it sees CI.
         quiet = os.environ | {"CI": "true", "YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false"}
-        subprocess.run([sys.executable, "-c", EXPORT, checkpoint], check=True, env=quiet, capture_output=True)
+        subprocess.run([sys.executable, "-c", EXPORT, checkpoint, exported], check=True, env=quiet, capture_output=True)
     detect = [*GEOFACADE, "detect", large, "-o", output, "--tile", 2560, "--overlap", 512, "--model"]
     measure([*detect, checkpoint], output)  # warms the disk cache, and converts the .pt as the peer's export did
 
@@ -82,13 +88,14 @@ def main():
     lines = {
         "SAHI, tuned, stock model": script("peer_sahi.py", town, exported, output, 2040, 408, 3.1875),
         "`geofacade detect`, stock model": [*GEOFACADE, "detect", town, "-o", output, "--tile", 2040, "--model", onnx],
-        "`geofacade survey`, bundled model": [*GEOFACADE, "survey", town, "-o", output],
+        "`geofacade survey`, bundled models": [*GEOFACADE, "survey", town, "-o", output],
+        "`geofacade.survey()`": [sys.executable, "-c", SURVEY_API, town, output],
     }
     table("Mashiki, 221 megapixels", lines, output, arguments.repeats)
     village = HERE.parent / "sample_data/village.tif"
     lines = {
         "SAHI, tuned, stock model": script("peer_sahi.py", village, exported, output, 1280, 256, 2),
-        "`geofacade survey`, bundled model": [*GEOFACADE, "survey", village, "-o", output],
+        "`geofacade survey`, bundled models": [*GEOFACADE, "survey", village, "-o", output],
     }
     table("The sample village, 3.5 megapixels", lines, output, arguments.repeats)
 

@@ -12,6 +12,10 @@ from affine import Affine
 from rasterio.features import rasterize
 
 from geofacade.geo.grid import transformed
+from geofacade.geo.outlines import filled, multipolygons, trace
+from geofacade.training.implants import damage
+from geofacade.training.implants.canvas import Canvas, Stock
+from geofacade.training.implants.shapes import TRAINING
 from geofacade.training.roof_painter import House, courtyard_wings, noise, paint_house, plain_wings, random_colour
 
 SEED = 7
@@ -24,6 +28,17 @@ TO_MAP = Affine(1, 0, 700_000, 0, -1, 2_680_000)
 SUN = np.array([-0.3, -0.38])
 TURN_DEG = -14
 RED_TILES = [(176, 92, 62), (164, 86, 62), (186, 106, 74), (150, 84, 64)]
+DAMAGE = {
+    0: [damage.hole, damage.missing_tiles],
+    2: [damage.tarpaulin],
+    3: [damage.growth, damage.growth],
+    5: [damage.missing_tiles],
+    7: [damage.hole, damage.growth],
+    9: [damage.tarpaulin, damage.missing_tiles],
+    12: [damage.missing_tiles],
+    20: [damage.tarpaulin],
+    31: [damage.growth],
+}
 
 ROAD = shapely.LineString([(-5, 128), (50, 116), (110, 100), (165, 94), (225, 74)])
 LANES = [
@@ -105,6 +120,32 @@ def paint_trees(picture, taken, rng):
         picture[near] = (picture[near] * (1 - 0.4 * shade) * (1 - crown) + tone[..., None] * green * crown).clip(0, 255)
 
 
+def paint_damage(picture, houses):
+    """Damage some roofs. Returns the class and outline of each mark."""
+    rng, marks = np.random.default_rng(SEED), []
+    stock = Stock([picture[1140:1200, 1000:1060].copy()], [picture[:60, 2000:2060].copy()], [picture[:60, :60].copy()])
+    for number, painters in DAMAGE.items():
+        outline = houses[number][2]
+        roof = rasterize([outline.buffer(-0.3)], SHAPE, transform=Affine.scale(PIXEL_M), dtype="uint16")
+        x, y, width, height = cv2.boundingRect(roof.astype(np.uint8))
+        near = np.s_[y - 10 : y + height + 10, x - 10 : x + width + 10]
+        canvas = Canvas(picture[near].astype(np.float32), roof[near].copy(), ["roofing"], PIXEL_M, stock, rng)
+        canvas.sun = SUN / PIXEL_M
+        for painter in painters:
+            painter(canvas, TRAINING)
+        picture[near] = canvas.rgb.clip(0, 255)
+        masks = [((canvas.numbers == n).view(np.uint8), x - 10, y - 10) for n in range(2, len(canvas.classes) + 1)]
+        marks += zip(canvas.classes[1:], transformed(trace(masks), Affine.scale(PIXEL_M)), strict=True)
+    return [(name, outline) for name, outline in marks if outline.area > 0.5]
+
+
+def write_labels(path, labels):
+    names, outlines = zip(*labels, strict=True)
+    fields = {"class": names, "source": "simulated"}
+    frame = geopandas.GeoDataFrame(fields, geometry=transformed(np.array(outlines), TO_MAP), crs=CRS)
+    frame.to_crs(4326).to_file(path, RFC7946="YES", COORDINATE_PRECISION=8)
+
+
 def main(folder):
     rng = np.random.default_rng(SEED)
     houses, taken = plan_houses(rng)
@@ -112,6 +153,7 @@ def main(folder):
     paint_trees(picture, taken, rng)
     for house, place, _ in sorted(houses, key=lambda entry: entry[0].height_m):
         paint_house(picture, PIXEL_M, house, place, SUN, rng)
+    marks = paint_damage(picture, houses)
 
     transform = Affine(PIXEL_M, 0, TO_MAP.c, 0, -PIXEL_M, TO_MAP.f)
     layout = {"tiled": True, "compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 85}
@@ -120,15 +162,13 @@ def main(folder):
     ) as file:
         file.write(picture.transpose(2, 0, 1))
         file.update_tags(TIFFTAG_IMAGEDESCRIPTION="Simulated village, drawn by geofacade. Not a real place.")
-    labels = geopandas.GeoDataFrame(
-        {
-            "class": ["traditional" if house.cover == "tile" else "modern" for house, *_ in houses],
-            "source": "simulated",
-        },
-        geometry=transformed(np.array([outline for *_, outline in houses]), TO_MAP),
-        crs=CRS,
-    )
-    labels.to_crs(4326).to_file(folder / "village.buildings.geojson", RFC7946="YES", COORDINATE_PRECISION=8)
+    styles = [("traditional" if house.cover == "tile" else "modern", outline) for house, _, outline in houses]
+    write_labels(folder / "village.buildings.geojson", styles)
+    outlines = multipolygons(np.array([outline for _, outline in styles]))
+    courts = [
+        ("atrium", court) for court in shapely.get_parts(shapely.difference(filled(outlines), outlines)) if court.area
+    ]
+    write_labels(folder / "village.roofs.geojson", [*(("roofing", outline) for outline in outlines), *courts, *marks])
 
 
 if __name__ == "__main__":

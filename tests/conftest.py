@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
+from damage_scenes import write_roof_stand_in
 from hypothesis import settings
 from scenes import ROOFS, paint, write_raster, write_stand_in
 
@@ -49,6 +50,12 @@ def qgis_python():
 @pytest.fixture(scope="session")
 def stand_in(tmp_path_factory):
     return write_stand_in(tmp_path_factory.mktemp("model") / "red-roofs.onnx")
+
+
+@pytest.fixture(scope="session")
+def stand_ins(stand_in):
+    """The options of a survey with models that are perfect on drawn scenes."""
+    return {"building_model": stand_in, "roof_model": write_roof_stand_in(stand_in.with_name("colours.onnx"))}
 
 
 @pytest.fixture(scope="session")

@@ -5,18 +5,19 @@ import subprocess
 import sys
 
 import pytest
-from scenes import WATCHED, command, read
+from damage_scenes import write_scene
+from scenes import ROOFS, WATCHED, command, read
 
 import geofacade
 
 
-def test_survey_with_json_and_awkward_names(tmp_path, ortho, stand_in):
+def test_survey_with_json_and_awkward_names(tmp_path, stand_in):
     folder, village = tmp_path / "宏村 été; a!b", "A/B </script> =1+1 宏村"
     folder.mkdir()
     out = folder / "new" / "o'k #1?.gpkg"
     done = command(
         "survey",
-        shutil.copy(ortho, folder),
+        write_scene(folder / "hamlet.tif", ROOFS),
         "-o",
         out,
         "--building-model",
@@ -63,7 +64,7 @@ def test_bad_input_gives_one_line_and_status_2(tmp_path, arguments, cause):
 
 
 def test_models_and_version():
-    listed, _ = json.loads(command("models", "--json").stdout)["models"]
+    listed, _, _ = json.loads(command("models", "--json").stdout)["models"]
     assert (listed["name"], listed["resolution_m"]) == ("buildings", 0.2)
     assert listed["card"]["licence"] in command("models").stdout
     assert command("--version").stdout.split() == ["geofacade", geofacade.__version__]

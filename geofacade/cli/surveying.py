@@ -1,16 +1,14 @@
 """The commands that write a survey."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 import geofacade
 from geofacade.cli.app import Conf, Device, Json, Output, Precision, Resolution, StyleModel, Workers, app
-from geofacade.cli.reporting import Reporter, reporting
-
-if TYPE_CHECKING:
-    import geopandas
+from geofacade.cli.reporting import reporting
+from geofacade.cli.summaries import layer_summary, survey_summary
 
 
 @app.command()
@@ -25,7 +23,8 @@ def demo(
     with reporting(as_json=as_json) as reporter:
         done = geofacade.demo(output, device=device, progress=reporter.progress)
         hint = f"\nThe village is simulated. Open the file in QGIS, over {done.orthophoto}."
-        _summarise(reporter, done.buildings, "buildings", done.geopackage, hint)
+        text, fields = survey_summary(done.buildings, done.geopackage)
+        reporter.result(text + hint, fields)
 
 
 @app.command()
@@ -36,16 +35,23 @@ def survey(
     date: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The day of the flight.")] = None,
     area: Annotated[Path | None, Option(metavar="FILE", help="Survey only inside these polygons.")] = None,
     footprints: Annotated[Path | None, Option(metavar="FILE", help="Use these outlines instead of detecting.")] = None,
+    register: Annotated[Path | None, Option(metavar="FILE", help="Listed buildings: a layer, CSV or XLSX.")] = None,
+    id_field: Annotated[str | None, Option(metavar="NAME", help="The register's field of ids.")] = None,
+    register_crs: Annotated[str | None, Option(metavar="CRS", help="The register's, such as EPSG:4490.")] = None,
+    previous: Annotated[Path | None, Option(metavar="OLD.gpkg", help="An earlier flight's survey.")] = None,
     building_model: Annotated[str, Option(metavar="MODEL", help="A bundled name, .onnx or .pt.")] = "buildings",
+    roof_model: Annotated[str, Option(metavar="MODEL", help="The same, for roof damage.")] = "damage",
     style_model: StyleModel = None,
     resolution: Resolution = None,
     conf: Conf = None,
+    roof_resolution: Annotated[float | None, Option(metavar="METRES", help="As --resolution, for damage.")] = None,
+    roof_conf: Annotated[float | None, Option(help="As --conf, for damage.")] = None,
     device: Device = "auto",
     precision: Precision = "auto",
     workers: Workers = None,
     as_json: Json = False,
 ) -> None:
-    """Find the buildings in an orthophoto, and their roof styles."""
+    """Find the buildings in an orthophoto, their roof styles and damage, and which to visit first."""
     with reporting(as_json=as_json) as reporter:
         buildings = geofacade.survey(
             ortho,
@@ -54,16 +60,23 @@ def survey(
             date=date,
             area=area,
             footprints=footprints,
+            register=register,
+            id_field=id_field,
+            register_crs=register_crs,
+            previous=previous,
             building_model=building_model,
+            roof_model=roof_model,
             style_model=style_model,
             resolution=resolution,
             conf=conf,
+            roof_resolution=roof_resolution,
+            roof_conf=roof_conf,
             device=device,
             precision=precision,
             workers=workers,
             progress=reporter.progress,
         )
-        _summarise(reporter, buildings, "buildings", output)
+        reporter.result(*survey_summary(buildings, output))
 
 
 @app.command()
@@ -95,7 +108,7 @@ def detect(
             workers=workers,
             progress=reporter.progress,
         )
-        _summarise(reporter, detections, "detections", output)
+        reporter.result(*layer_summary(detections, "detections", output))
 
 
 @app.command()
@@ -117,16 +130,4 @@ def refresh(
             style_model=style_model,
             progress=reporter.progress,
         )
-        _summarise(reporter, buildings, "buildings", gpkg)
-
-
-def _summarise(reporter: Reporter, frame: "geopandas.GeoDataFrame", layer: str, output: Path, hint: str = "") -> None:
-    area_m2 = round(float(frame["area_m2"].sum()), 1)
-    counts = {
-        field: frame[field].value_counts().sort_index().to_dict() for field in ("class", "condition") if field in frame
-    }
-    lines = [f"{output}: {len(frame):,} {layer if len(frame) != 1 else layer[:-1]}, {area_m2:,.0f} m² in all"]
-    lines += ["  " + ", ".join(f"{name}: {n:,}" for name, n in each.items()) for each in counts.values() if each]
-    reporter.result(
-        "\n".join(lines) + hint, {"output": output, "layer": layer, "count": len(frame), "area_m2": area_m2, **counts}
-    )
+        reporter.result(*survey_summary(buildings, gpkg))

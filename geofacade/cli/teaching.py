@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _Area = Annotated[Path | None, Option(metavar="FILE", help="The labels are complete inside these polygons.")]
 _ClassField = Annotated[str | None, Option(metavar="NAME", help="The labels' field of classes.  [default: class]")]
 _PixelSize = Annotated[float | None, Option(metavar="METRES", help="The pixel size of plain pictures, if known.")]
+_FLAG_COLUMNS: list[object] = ["Buildings", "With it", "Flagged", "Without", "Flagged", "Precision"]
 _COLUMNS = {
     **{"labels": "Labels", "found": "Found", "precision": "Precision", "recall": "Recall"},
     **{"f1": "F1", "map50": "mAP50", "map50_95": "mAP50-95", "iou": "IoU"},
@@ -44,11 +45,11 @@ def learn(
 
 @app.command()
 def train(
-    recipe: Annotated[Literal["buildings", "objects", "style"], Argument(help="What to learn.")],
+    recipe: Annotated[Literal["buildings", "damage", "objects", "style"], Argument(help="What to learn.")],
     data: Annotated[list[Path], Argument(help="Orthophotos, each with its labels after it, or labelled pictures.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The same command resumes a training.")],
     preset: Annotated[Literal["default", "paper"], Option(help="paper needs a GPU to finish in a day.")] = "default",
-    architecture: Annotated[str | None, Option(metavar="NAME", help="roofnet, or a YOLO: yolo11n-seg.")] = None,
+    architecture: Annotated[str | None, Option(metavar="NAME", help="Ours, or a YOLO: yolo11n-seg.")] = None,
     start: Annotated[str | None, Option(metavar="MODEL", help="A model, scratch, or imagenet (a download).")] = None,
     area: _Area = None,
     class_field: _ClassField = None,
@@ -56,7 +57,7 @@ def train(
     pixel_size: _PixelSize = None,
     minutes: Annotated[float | None, Option(help="The time budget.  [default: 40]")] = None,
     steps: Annotated[int | None, Option(help="A length that repeats exactly.")] = None,
-    batch: Annotated[int | None, Option(help="Chips in a step.  [default: 12]")] = None,
+    batch: Annotated[int | None, Option(help="Chips in a step.  [default: 12; 4 for damage]")] = None,
     patience: Annotated[
         int | None, Option(help="Stop after so many checks with no gain; 0 never.  [default: 4]")
     ] = None,
@@ -126,7 +127,10 @@ def evaluate(
             name: {key: _figures(each) for key, each in getattr(done, name).items()} for name in ("classes", "sites")
         }
         totals = {"overall": _figures(done.overall), "boxes": _figures(done.boxes), "confusion": done.confusion}
-        reporter.result(f"{scores}\n\n{confusion}", totals | groups | {"output": output})
+        flags = {name: asdict(each) for name, each in done.flags.items()}
+        counts = [[name, *each.values(), done.flags[name].precision] for name, each in flags.items()]
+        tables = [scores, confusion, *([_table([_FLAG_COLUMNS, *counts])] if flags else [])]
+        reporter.result("\n\n".join(tables), totals | groups | {"flags": flags, "output": output})
 
 
 @app.command()

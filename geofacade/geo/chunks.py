@@ -1,7 +1,10 @@
 """A sheet as chunks of whole blocks, each decoded once and at once reduced towards the wanted pixel size."""
 
 import math
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,6 +17,7 @@ from geofacade.geo.grid import Grid
 from geofacade.geo.sheet import Sheet
 
 _CHUNK_SIDE_PX = 1024
+_RESERVE_BYTES = 240 * 2**20
 
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
@@ -92,14 +96,49 @@ class Chunks:
         """Decode and reduce one chunk."""
         (x, y), (width, height), (across, down) = origin, self.chunk, self.halvings
         window = Window(x << across, y << down, width << across, height << down).crop(*dataset.shape)
-        pixels = self.sheet.bands.read_rgba(dataset, window, stretch)
-        extra_rows, extra_columns = -window.height % 2**down, -window.width % 2**across
-        if extra_rows or extra_columns:
-            pixels = cv2.copyMakeBorder(pixels, 0, extra_rows, 0, extra_columns, cv2.BORDER_REPLICATE)
-        for step in range(max(across, down)):  # OpenCV's fast path for averaging is the factor of two
-            size = pixels.shape[1] >> (step < across), pixels.shape[0] >> (step < down)
-            pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-        return pixels
+        return halved(self.sheet.bands.read_rgba(dataset, window, stretch), across, down)
+
+    def steps_from(self, finer: "Chunks") -> tuple[int, int] | None:
+        """Return the halvings that make these chunks out of another plan's, if there are any that do."""
+        steps = np.subtract(self.halvings, finer.halvings)
+        fits = self.overview == finer.overview and steps.min() >= 0 and _pair(self.chunk << steps) == finer.chunk
+        return _pair(steps) if fits else None
+
+
+def halved(pixels: Array, across: int, down: int) -> Array:
+    """Average pixels in twos, which is OpenCV's fast path, so many times along each axis."""
+    for step in range(max(across, down)):
+        rows, columns = int(step < down), int(step < across)
+        if any(extra := (pixels.shape[0] & rows, pixels.shape[1] & columns)):
+            pixels = cv2.copyMakeBorder(pixels, 0, extra[0], 0, extra[1], cv2.BORDER_REPLICATE)
+        pixels = cv2.resize(pixels, (pixels.shape[1] >> columns, pixels.shape[0] >> rows), interpolation=cv2.INTER_AREA)
+    return pixels
+
+
+class Reserve:
+    """Chunks that one pass over a raster decoded, kept for a second pass on a finer grid, up to a limit."""
+
+    def __init__(self, sheets: Sequence[Sheet], grid: Grid) -> None:
+        self._plans = {sheet.path: Chunks.plan(sheet, grid) for sheet in sheets}
+        self._kept: dict[tuple[Path, tuple[int, int]], Array] = {}
+        self._room, self._lock = _RESERVE_BYTES, threading.Lock()
+
+    def chunk(self, plan: Chunks, origin: tuple[int, int], read: Callable[[Chunks, tuple[int, int]], Array]) -> Array:
+        """Return a chunk of any plan. It is the same whether it was kept or is read."""
+        finer = self._plans[plan.sheet.path]
+        if (steps := plan.steps_from(finer)) is None:
+            return read(plan, origin)
+        key = plan.sheet.path, (origin[0] << steps[0], origin[1] << steps[1])
+        if (pixels := self._kept.pop(key, None)) is None:
+            pixels = read(finer, key[1])
+            with self._lock:
+                if pixels.nbytes <= self._room:
+                    self._kept[key], self._room = pixels, self._room - pixels.nbytes
+        return halved(pixels, *steps)
+
+    def close(self) -> None:
+        """Keep no more. What is kept is still given out, once."""
+        self._room = 0
 
 
 def _pair(values: Array) -> tuple[int, int]:

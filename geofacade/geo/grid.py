@@ -9,7 +9,7 @@ import shapely
 from affine import Affine
 from pyproj import CRS
 
-from geofacade.arrays import Geometries
+from geofacade.arrays import Array, Geometries
 from geofacade.geo.measure import ground_axes
 
 # A scale this close to a power of two is taken as that power, which needs no interpolation.
@@ -21,6 +21,15 @@ def transformed(geometries: Geometries, transform: Affine) -> Geometries:
     matrix = np.array(tuple(transform)[:6]).reshape(2, 3)
     moved: Geometries = shapely.transform(
         geometries, lambda xy: xy[:, :1] * matrix[:, 0] + xy[:, 1:] * matrix[:, 1] + matrix[:, 2]
+    )
+    return moved
+
+
+def each_transformed(geometries: Geometries, matrices: Array) -> Geometries:
+    """Apply to each geometry its own 2 × 3 matrix."""
+    own = np.repeat(matrices, shapely.get_num_coordinates(geometries), axis=0)
+    moved: Geometries = shapely.transform(
+        geometries, lambda xy: np.einsum("nij,nj->ni", own[..., :2], xy) + own[..., 2]
     )
     return moved
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import shapely
+from affine import Affine
 from pyproj import CRS, Transformer
 
 from geofacade.arrays import Array, Geometries
@@ -28,6 +29,13 @@ def ground_axes(crs: CRS, xy: Array) -> Array:
     axes: Array = np.stack([east, north], axis=1) / step
     axes[np.abs(lat[:, 0]) > math.pi / 2] = np.nan
     return axes
+
+
+def local_metres(geometries: Geometries, crs: CRS) -> Affine:
+    """Return the step from the map to metres east and north of the middle of some geometries."""
+    middle = np.nanmedian(shapely.bounds(geometries).reshape(-1, 2), axis=0)
+    axes = ground_axes(crs, middle[None])[0]
+    return Affine(*np.column_stack([axes, -axes @ middle]).ravel())
 
 
 def area_m2(geometries: Geometries, crs: CRS) -> Array:

@@ -11,6 +11,7 @@ from geofacade.arrays import Array, Geometries
 
 # The stairs along a slanting wall are up to √2 pixels deep. Where the closer fit leaves them, the looser one is taken.
 _TOLERANCES = ((1.0, 16), (1.45, math.inf))
+_SAME_IOU = 0.3
 
 Patch = tuple[Array, int, int]
 """A mask of bytes, not zero on the object, and the column and row of its first pixel."""
@@ -82,6 +83,13 @@ def without_specks(outlines: Geometries, area: float) -> Geometries:
     return multipolygons(shapely.multipolygons(parts, indices=owners, out=outlines)) if len(holed) else outlines
 
 
+def filled(outlines: Geometries) -> Geometries:
+    """Return MultiPolygons with their courtyards."""
+    parts, owners = shapely.get_parts(outlines, return_index=True)
+    shells, result = shapely.polygons(shapely.get_exterior_ring(parts)), np.array(outlines, object)
+    return multipolygons(shapely.multipolygons(shells, indices=owners, out=result)) if len(parts) else result
+
+
 def near_pairs(outlines: Geometries) -> tuple[Array, Array]:
     """Return every two geometries whose boxes meet, the lower index first, and the most area that they can share."""
     pairs = shapely.STRtree(outlines).query(outlines).T
@@ -94,6 +102,17 @@ def overlaps(some: Geometries, others: Geometries) -> tuple[Array, Array, Array]
     """Return the index in `some`, the index in `others` and the shared area of every two that meet."""
     first, second = shapely.STRtree(others).query(some, "intersects")
     return first, second, shapely.area(shapely.intersection(some[first], others[second]))
+
+
+def one_to_one(some: Geometries, others: Geometries, first: Array, second: Array, shared: Array) -> Array:
+    """Return for each of `some` the one of `others` that is the same object, or -1, given their `overlaps`."""
+    iou = shared / (shapely.area(some[first]) + shapely.area(others[second]) - shared)
+    twins, taken = np.full(len(some), -1), set()
+    for pair in np.argsort(-iou, kind="stable")[: np.count_nonzero(iou >= _SAME_IOU)]:
+        if twins[first[pair]] < 0 and second[pair] not in taken:
+            twins[first[pair]] = second[pair]
+            taken.add(second[pair])
+    return twins
 
 
 def separate(outlines: Geometries, rank: Array, *, gap: float) -> Geometries:

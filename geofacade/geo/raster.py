@@ -3,7 +3,8 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from rasterio.windows import Window
 from geofacade.arrays import Array
 from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.geo.bands import Stretch, choose_stretch
+from geofacade.geo.chunks import Reserve
 from geofacade.geo.grid import Grid
 from geofacade.geo.sheet import GDAL_OPTIONS, Sheet, UnplacedError, open_sheet
 
@@ -31,11 +33,20 @@ class Raster:
     sheets: tuple[Sheet, ...]
     grid: Grid
     stretch: Stretch
+    reserve: Reserve | None = None
 
     @property
     def outline(self) -> shapely.Geometry:
         """The sheets on the map, their empty ground included."""
         return shapely.union_all([sheet.grid.outline for sheet in self.sheets])
+
+    @contextmanager
+    def keeping_for(self, resolution_m: float) -> Iterator["Raster"]:
+        """Give a raster that keeps what the block reads of it, for a later pass at a resolution."""
+        with rasterio.Env(**GDAL_OPTIONS):
+            reserve = Reserve(self.sheets, self.grid.at_resolution(resolution_m))
+        with closing(reserve):
+            yield replace(self, reserve=reserve)
 
 
 def open_raster(path: Path) -> Raster:

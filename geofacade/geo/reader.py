@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -98,6 +99,7 @@ class _Decoder(ExitStack):
     def __init__(self, raster: Raster, plans: list[Chunks], workers: int) -> None:
         super().__init__()
         self._stretch, self._plans, self._ahead = raster.stretch, plans, _CHUNKS_AHEAD_A_THREAD * workers
+        self._reserve = raster.reserve
         self._handles: dict[int, dict[int, tuple[ExitStack, rasterio.io.DatasetReader]]] = {}
         # Several threads on one JPEG or PNG would each decode all of it.
         self._pool = ThreadPoolExecutor(1 if len(plans) == 1 and plans[0].sheet.sequential else workers)
@@ -126,7 +128,11 @@ class _Decoder(ExitStack):
             yield index, parts
 
     def _read(self, sheet: int, origin: _Origin) -> Array:
-        plan, handles = self._plans[sheet], self._handles.setdefault(threading.get_ident(), {})
+        plan, decode = self._plans[sheet], partial(self._decode, sheet)
+        return self._reserve.chunk(plan, origin, decode) if self._reserve else decode(plan, origin)
+
+    def _decode(self, sheet: int, plan: Chunks, origin: _Origin) -> Array:
+        handles = self._handles.setdefault(threading.get_ident(), {})
         with rasterio.Env(**GDAL_OPTIONS), reading(plan.sheet.path):
             if sheet not in handles:
                 if len(handles) == _OPEN_FILES_A_THREAD:

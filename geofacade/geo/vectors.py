@@ -24,6 +24,38 @@ def source_file(source: Path) -> Path:
     return Path(str(source).partition(_LAYER_MARK)[0])
 
 
+def named_layer(source: Path) -> str:
+    """Return the layer that a source names, or nothing."""
+    return str(source).partition(_LAYER_MARK)[2]
+
+
+def read_features(
+    source: Path, *, preferred: Sequence[str], points: bool = False, most: int | None = None
+) -> geopandas.GeoDataFrame:
+    """Read the layer that a source names or implies, as it is. With `points`, one of points will do too."""
+    path = source_file(source)
+    with _reading(path):
+        layer = layer_name(source, preferred, points=points)
+        frame = pyogrio.read_dataframe(path, layer=layer, on_invalid="fix", max_features=most)
+    if "geometry" not in frame:
+        raise InputError(f"{path} is a table with no outlines. Give a layer of polygons{' or points' * points}.")
+    return frame
+
+
+def has_crs(frame: geopandas.GeoDataFrame) -> bool:
+    """Whether a layer says what its coordinates mean."""
+    return frame.crs is not None and not frame.crs.name.startswith("Undefined")
+
+
+def converted(features: geopandas.GeoDataFrame, crs: CRS, path: Path) -> geopandas.GeoDataFrame:
+    """Return the features of a file, or their geometries, in another CRS."""
+    if features.crs.equals(crs, ignore_axis_order=True):
+        return features
+    if features.crs.geodetic_crs is None or crs.geodetic_crs is None:
+        raise InputError(f"{path} is in {features.crs.name}, which cannot be converted to {crs.name}. Save it in that.")
+    return features.to_crs(crs)
+
+
 def read_layer(source: Path, crs: CRS | None, *, layers: Sequence[str] = ()) -> geopandas.GeoDataFrame:
     """Read the polygons of a file with their fields, valid and flat, without any that a review has rejected.
 
@@ -31,20 +63,12 @@ def read_layer(source: Path, crs: CRS | None, *, layers: Sequence[str] = ()) -> 
     the names in `layers`. With no `crs`, the file's own is kept.
     """
     path = source_file(source)
-    with _reading(path):
-        frame = pyogrio.read_dataframe(path, layer=layer_name(source, layers), on_invalid="fix")
-    if "geometry" not in frame:
-        raise InputError(f"{path} is a table with no outlines. Give a layer of polygons.")
-    if frame.crs is None or frame.crs.name.startswith("Undefined"):
+    frame = read_features(source, preferred=layers)
+    if not has_crs(frame):
         raise InputError(f"{path} has no coordinate system. Keep its .prj beside it, or save it again with one.")
     if "review" in frame:
         frame = frame[frame["review"].astype(str).str.strip().str.lower() != "rejected"]
-    if crs is not None and not frame.crs.equals(crs, ignore_axis_order=True):
-        if frame.crs.geodetic_crs is None or crs.geodetic_crs is None:
-            raise InputError(
-                f"{path} is in {frame.crs.name}, which cannot be converted to {crs.name}. Save it in that."
-            )
-        frame = frame.to_crs(crs)
+    frame = frame if crs is None else converted(frame, crs, path)
     shapes = shapely.force_2d(frame.geometry.to_numpy())
     xy = shapely.get_coordinates(shapes)
     if not np.isfinite(xy).all() or (frame.crs.is_geographic and (np.abs(xy) > 400).any()):
@@ -69,23 +93,23 @@ def read_polygons(source: Path, crs: CRS, *, layers: Sequence[str] = ()) -> Geom
     return polygons
 
 
-def polygon_layers(path: Path) -> list[str]:
-    """Return the layers of a file that may hold polygons."""
+def polygon_layers(path: Path, *, points: bool = False) -> list[str]:
+    """Return the layers of a file that may hold polygons, or also those of points."""
+    wanted = ("Polygon", "Unknown", *["Point"] * points)
     with _reading(path):
-        return [name for name, kind in pyogrio.list_layers(path) if kind and ("Polygon" in kind or kind == "Unknown")]
+        return [name for name, kind in pyogrio.list_layers(path) if kind and any(each in kind for each in wanted)]
 
 
-def layer_name(source: Path, preferred: Sequence[str]) -> str | None:
+def layer_name(source: Path, preferred: Sequence[str], *, points: bool = False) -> str | None:
     """Return the layer that a source names or implies, or None for the file's first."""
-    path, named = source_file(source), str(source).partition(_LAYER_MARK)[2]
-    names = polygon_layers(path)
+    path, named = source_file(source), named_layer(source)
+    names = polygon_layers(path, points=points)
     if chosen := named or next((name for name in preferred if name in names), None):
         return chosen
     names = [name for name in names if name != "area"] or names
     if len(names) > 1:
-        raise InputError(
-            f'{path} has several polygon layers ({", ".join(names)}). Choose one: "{in_layer(path, names[0])}".'
-        )
+        kind = "layers" if points else "polygon layers"
+        raise InputError(f'{path} has several {kind} ({", ".join(names)}). Choose one: "{in_layer(path, names[0])}".')
     return names[0] if names else None
 
 

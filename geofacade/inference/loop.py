@@ -1,11 +1,10 @@
 """The only tile loop. Threads read ahead, while workers each run the network on a batch and trace its outlines."""
 
-from collections import deque
-from collections.abc import Generator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 import shapely
@@ -20,6 +19,7 @@ from geofacade.geo.tiles import Tiling
 from geofacade.inference.decode import decode
 from geofacade.inference.findings import Findings
 from geofacade.inference.stitch import stitch
+from geofacade.inference.workers import in_parallel
 from geofacade.networks.runtime import Runtime
 from geofacade.progress import Progress, silent
 
@@ -34,6 +34,11 @@ class Scan:
     findings: Findings
     seen: shapely.MultiPolygon
     thumbnail: Thumbnail
+
+    @property
+    def coverage(self) -> shapely.Geometry:
+        """The ground that was seen, on the map."""
+        return shapely.make_valid(self.grid.to_map(self.seen))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,19 +85,17 @@ class Scanner:
         return Scan(grid, clipped[shapely.area(clipped.outlines) > shapely.area(found.outlines) / 2], seen, thumbnail)
 
     def _run(self, raster: Raster, grid: Grid, tiling: Tiling, thumbnail: Thumbnail) -> Generator[_Result, None, None]:
-        pending: deque[Future[list[_Result]]] = deque()
-        with ExitStack() as stack:
-            tiles = stack.enter_context(closing(read_tiles(raster, grid, tiling.windows, workers=self.workers)))
-            pool = ThreadPoolExecutor(self.workers)
-            stack.callback(pool.shutdown, cancel_futures=True)
+        def batches(tiles: Iterator[Tile]) -> Iterator[list[Tile]]:
             while batch := list(islice(tiles, self.runtime.batch_size if self.runtime else 1)):
                 for tile in batch:
                     thumbnail.add(tile, grid)
-                pending.append(pool.submit(self._work, batch, tiling.cores))
-                while pending and (len(pending) > 2 * self.workers or pending[0].done()):
-                    yield from pending.popleft().result()
-            while pending:
-                yield from pending.popleft().result()
+                yield batch
+
+        with (
+            closing(read_tiles(raster, grid, tiling.windows, workers=self.workers)) as tiles,
+            closing(in_parallel(partial(self._work, cores=tiling.cores), batches(tiles), self.workers)) as results,
+        ):
+            yield from chain.from_iterable(results)
 
     def _work(self, tiles: list[Tile], cores: Array) -> list[_Result]:
         covers = {tile.index: tile_cover(tile, tuple(cores[tile.index].tolist())) for tile in tiles}

@@ -1,18 +1,17 @@
 """Any model over any raster."""
 
 import geopandas
-import shapely
 
 from geofacade.geo.outlines import multipolygons
 from geofacade.geo.raster import open_raster
 from geofacade.inference.layout import Scale
 from geofacade.inference.loop import Scanner
 from geofacade.jobs.options import PathLike, as_path, check_confidence, worker_count
-from geofacade.jobs.saving import save_run
+from geofacade.jobs.saving import recorded
 from geofacade.networks.runtime import Device, Precision, load_model
 from geofacade.progress import Progress, silent
 from geofacade.store.frames import to_frame
-from geofacade.store.rerun import Batch
+from geofacade.store.rerun import Batch, save
 from geofacade.store.runs import Run
 from geofacade.store.schema import DETECT_LAYERS, DETECTIONS
 from geofacade.store.transaction import check_output, writing
@@ -73,7 +72,7 @@ def detect(
 
     scanner = Scanner(runtime=loaded.runtime, workers=workers, confidence=conf, progress=progress)
     scan = scanner.scan(source, grid, tiling)
-    found, coverage = scan.findings, shapely.make_valid(grid.to_map(scan.seen))
+    found, coverage = scan.findings, scan.coverage
     rows = [
         {"class": classes[label], "confidence": score}
         for label, score in zip(found.labels.tolist(), found.scores.round(4).tolist(), strict=True)
@@ -90,6 +89,7 @@ def detect(
 
     progress("Saving", 0, 1)
     with writing(output, DETECT_LAYERS, grid.crs) as package:
-        save_run(package, run, Batch(layer=DETECTIONS, rows=rows, outlines=outlines, ground=coverage, classes=classes))
+        with recorded(package, run):
+            save(package, Batch(layer=DETECTIONS, rows=rows, outlines=outlines, ground=coverage, classes=classes))
         progress("Saving", 1, 1)
         return to_frame(package, DETECTIONS)

@@ -19,18 +19,21 @@ from geofacade.geo.vectors import source_file
 from geofacade.jobs.options import PathLike, as_path, as_paths, check_confidence, worker_count
 from geofacade.labels.confusion import Outcome, confusion_matrix, outcomes
 from geofacade.labels.data import read_data
+from geofacade.labels.flags import Flags, Trial, flags_by_class
 from geofacade.labels.importers import holds_photos, read_photos
 from geofacade.labels.layers import read_area, read_map_layer
 from geofacade.labels.photos import Photo
+from geofacade.labels.roofs import Inspected, as_roofs
 from geofacade.labels.samples import Sample, run_on, with_shared_classes
 from geofacade.labels.scores import Scores, class_scores, overall
 from geofacade.labels.sites import PICTURE_CRS, photo_outlines, photo_sites
 from geofacade.networks.runtime import Device, Runtime, bundled_models, load_model
+from geofacade.networks.spec import PLAIN
 from geofacade.progress import Progress, silent
+from geofacade.roofs.buildings import BUILDING_RESOLUTION_M
+from geofacade.roofs.damage import CLASSES
 from geofacade.store.schema import ERRORS
 from geofacade.store.transaction import check_output, writing
-
-_USUAL_RESOLUTION_M = 0.2
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Evaluation:
     """Counts by true class, then by found class."""
     errors: geopandas.GeoDataFrame
     """Misses, false alarms and wrong classes."""
+    flags: dict[str, Flags]
+    """For a roof model: the buildings that were flagged for `any` damage, and for each class of it."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ class _Gathered:
     """The CRS of each sample. It is empty for pictures."""
     only_boxes: bool = False
     confidence: float = 0.0
+    trials: Sequence[Trial] = ()
 
 
 def evaluate(
@@ -134,6 +140,7 @@ def evaluate(
         {s.name: overall(class_scores([s], confidence=confidence)) for s in samples if len(gathered.systems) > 1},
         confusion_matrix([(each.true_class, each.found_class) for listed in paired for each in listed]),
         errors,
+        flags_by_class(gathered.trials, confidence),
     )
 
 
@@ -180,17 +187,22 @@ def _from_model(
     scale: tuple[float | None, float | None],
     progress: Progress,
 ) -> _Gathered:
-    data, spec = read_data(truths, area=area, class_field=class_field), runtime.spec
+    spec, workers = runtime.spec, worker_count(None)
+    for_roofs = spec.architecture != PLAIN and spec.classes[: len(CLASSES)] == CLASSES  # as `train damage` writes them
+    data, trials = read_data(truths, area=area, class_field=class_field, roofs=for_roofs), []
     if data.sites and data.photos:
         raise InputError("Orthophotos and pictures cannot be scored together. Evaluate each kind on its own.")
-    resolution_m, samples = scale[0] or spec.resolution_m or _USUAL_RESOLUTION_M, []
+    resolution_m, samples = scale[0] or spec.resolution_m or BUILDING_RESOLUTION_M, []
     with tempfile.TemporaryDirectory() as folder:
         sites = [site for site in data.sites if site.role == "score"] or data.sites
         sites += photo_sites(
             data.photos, Path(folder), resolution_m=resolution_m, long_side_px=spec.tile_px, pixel_m=scale[1]
         )
         for site in sites:
-            sample = run_on(site, runtime, resolution_m=resolution_m, workers=worker_count(None))
+            if for_roofs:
+                roofs = Inspected.of(as_roofs(site, site.photo.source) if site.photo else site)
+                trials.append(Trial.run(roofs, runtime, workers=workers, pixel_m=resolution_m))
+            sample = trials[-1].sample if trials else run_on(site, runtime, resolution_m=resolution_m, workers=workers)
             if site.photo:  # back to the picture's own pixels
                 back = Affine.scale(
                     *np.divide(site.photo.size, (site.raster.grid.width, site.raster.grid.height)) / resolution_m
@@ -201,7 +213,7 @@ def _from_model(
             samples.append(sample)
             progress("Scoring", len(samples), len(sites))
     systems = [site.raster.grid.crs for site in sites if not site.photo]
-    return _Gathered(samples, systems, data.only_boxes or spec.task == "detect", spec.thresholds["confidence"])
+    return _Gathered(samples, systems, data.only_boxes or spec.task == "detect", spec.thresholds["confidence"], trials)
 
 
 def _errors(paired: list[list[Outcome]], systems: list[CRS]) -> geopandas.GeoDataFrame:

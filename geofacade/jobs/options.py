@@ -33,7 +33,7 @@ def worker_count(workers: int | None) -> int:
     return workers
 
 
-def check_confidence(conf: float | None) -> None:
+def check_confidence(conf: float | None, option: str = "--conf") -> None:
     """Refuse a threshold that is not a share."""
     if conf is not None and not 0 < conf < 1:
-        raise InputError(f"--conf is {conf}. Give a number between 0 and 1, such as 0.25.")
+        raise InputError(f"{option} is {conf}. Give a number between 0 and 1, such as 0.25.")

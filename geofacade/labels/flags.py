@@ -54,10 +54,10 @@ class Trial:
     found: Roofs
 
     @classmethod
-    def run(cls, truth: Inspected, runtime: Runtime, *, workers: int) -> "Trial":
+    def run(cls, truth: Inspected, runtime: Runtime, *, workers: int, pixel_m: float | None = None) -> "Trial":
         """Inspect the roofs as a survey does."""
         roofs = np.flatnonzero(truth.kinds == ROOFING)
-        inspector = Inspector(runtime=runtime, workers=workers, confidence=LEAST_CONFIDENCE)
+        inspector = Inspector(runtime=runtime, workers=workers, confidence=LEAST_CONFIDENCE, pixel_m=pixel_m)
         found = inspector.inspect(truth.raster, truth.outlines[roofs])[1]
         return cls(truth, Roofs(roofs[found.owners], found.classes, found.scores, found.outlines))
 
@@ -73,6 +73,14 @@ class Trial:
         names = np.concatenate([np.full(len(roofing), ROOFING, object), marks.classes])
         truth = Outlines(np.concatenate([roofing, marks.outlines]), names, np.ones(len(names)))
         return Sample(self.truth.name, Outlines(self.found.outlines, self.found.classes, self.found.scores), truth)
+
+
+def flags_by_class(trials: Sequence[Trial], confidence: float) -> dict[str, Flags]:
+    """Count the flags for `any` damage, and for each class that either side has."""
+    sides = [side for trial in trials for side in (trial.truth.marks, trial.found)]
+    names = sorted({name for side in sides for name in side.classes[side.is_damage]})
+    results = {name or "any": strongest(trials, name) for name in [None, *names] if trials}
+    return {name: Flags.of(damaged, scores >= confidence) for name, (damaged, scores) in results.items()}
 
 
 def strongest(trials: Sequence[Trial], name: str | None = None) -> tuple[Array, Array]:

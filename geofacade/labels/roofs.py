@@ -10,12 +10,12 @@ import shapely
 
 from geofacade.arrays import Array, Geometries
 from geofacade.errors import InputError
-from geofacade.geo.outlines import multipolygons, overlaps
+from geofacade.geo.outlines import filled, multipolygons, overlaps
 from geofacade.geo.raster import Raster, open_raster
 from geofacade.geo.vectors import polygon_layers, source_file
 from geofacade.labels.layers import Outlines, read_map_layer
 from geofacade.labels.sites import Site
-from geofacade.roofs.damage import Roofs, filled, usual_name
+from geofacade.roofs.damage import Roofs, usual_name
 from geofacade.store.edits import vouched
 from geofacade.store.package import is_rejected
 from geofacade.store.schema import ATRIUM, BUILDINGS, ROOF_DAMAGE, ROOFING
@@ -47,7 +47,7 @@ class Inspected:
     def of(cls, site: Site) -> "Inspected":
         """Take the roofs whose middle is on a site's ground. Each mark goes to the roof that holds the most of it."""
         roofs = site.labels[shapely.intersects(site.area, shapely.point_on_surface(site.labels.shapes))]
-        marks, whole = site.marks or site.labels[:0], filled(roofs.shapes)
+        marks, whole = site.marks or site.labels[np.arange(0)], filled(roofs.shapes)
         mark, roof, shared = overlaps(marks.shapes, whole)
         order = np.lexsort((-shared, mark))
         order = order[np.unique(mark[order], return_index=True)[1]]

@@ -1,6 +1,6 @@
 """Buildings, from what a model found or from a user's footprints."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +9,12 @@ import shapely
 from geofacade.arrays import Array, Geometries
 from geofacade.geo.coverage import clip_to
 from geofacade.geo.outlines import multipolygons, separate, without_specks
-from geofacade.geo.raster import Raster
 from geofacade.geo.squaring import squared
 from geofacade.inference.loop import Scan
 from geofacade.networks.runtime import Runtime
 from geofacade.progress import Progress
-from geofacade.roofs.pictures import roof_pictures
 from geofacade.roofs.style import name_styles
-from geofacade.store.package import Row
+from geofacade.store.package import Row, is_shown
 from geofacade.store.pictures import Picture
 from geofacade.store.schema import BUILDINGS
 
@@ -46,23 +44,15 @@ class Buildings:
         kept = np.flatnonzero(shapely.intersects(area, shapely.point_on_surface(self.outlines)))
         return Buildings(self.outlines[kept], [self.rows[index] for index in kept.tolist()])
 
-    def pictures(self, raster: Raster, *, workers: int, progress: Progress) -> dict[int, Picture]:
-        """Return a picture of each building that the imagery shows the most of, by its index."""
-        seen = [
-            index for index, row in enumerate(self.rows) if row["seen_fraction"] is None or row["seen_fraction"] >= 0.5
-        ]
-        return dict(
-            zip(seen, roof_pictures(raster, self.outlines[seen], workers=workers, progress=progress), strict=True)
-        )
+    @property
+    def shown(self) -> list[int]:
+        """The buildings that the imagery shows the most of."""
+        return [index for index, row in enumerate(self.rows) if is_shown(row)]
 
-    def styled(
-        self, runtime: Runtime, pictures: Mapping[int, Picture], *, workers: int, progress: Progress
-    ) -> "Buildings":
-        """Return the buildings, with the roof style of each that has a picture as its class."""
-        names = name_styles(
-            runtime, list(pictures.values()), self.outlines[list(pictures)], workers=workers, progress=progress
-        )
-        styles = dict(zip(pictures, names, strict=True))
+    def styled(self, runtime: Runtime, pictures: Sequence[Picture], *, workers: int, progress: Progress) -> "Buildings":
+        """Return the buildings with their roof styles as classes, given a picture of each that is shown."""
+        names = name_styles(runtime, pictures, self.outlines[self.shown], workers=workers, progress=progress)
+        styles = dict(zip(self.shown, names, strict=True))
         return Buildings(self.outlines, [row | {"class": styles.get(index)} for index, row in enumerate(self.rows)])
 
 

@@ -8,12 +8,13 @@ import shapely
 
 from geofacade.arrays import Array, Geometries, groups_of
 from geofacade.geo.grid import Grid
-from geofacade.geo.outlines import multipolygons, separate
+from geofacade.geo.outlines import filled, multipolygons, separate
 from geofacade.inference.findings import Findings
-from geofacade.store.schema import ATRIUM, ROOF_DAMAGE, ROOF_PARTS, ROOFING
+from geofacade.store.schema import ATRIUM, BUILDINGS, ROOF_DAMAGE, ROOF_PARTS, ROOFING
 
 CLASSES = (*ROOF_PARTS.classes, *ROOF_DAMAGE.classes)
 
+_OTHER_NAMES = dict.fromkeys(("roof", "building", "house", *BUILDINGS.classes), ROOFING) | {"courtyard": ATRIUM}
 _MIN_AREA_M2 = 0.3
 _MIN_OWN_SHARE = 0.4  # less of a finding than this on a building, and it is the neighbour's
 _WHOLE_SHARE = 0.85  # with this much of it recognised, a roof takes its building's straight outline
@@ -50,15 +51,9 @@ class Roofs:
 
 
 def usual_name(name: str) -> str:
-    """Return one of the six classes in its own spelling, and any other as it is."""
-    return name.strip().lower() if name.strip().lower() in CLASSES else name
-
-
-def filled(outlines: Geometries) -> Geometries:
-    """Return outlines with their courtyards."""
-    parts, owners = shapely.get_parts(outlines, return_index=True)
-    shells = shapely.polygons(shapely.get_exterior_ring(parts))
-    return multipolygons(shapely.multipolygons(shells, indices=owners, out=np.array(outlines, object)))
+    """Return one of the six classes under its own name, and any other as it is."""
+    word = name.strip().lower()
+    return word if word in CLASSES else _OTHER_NAMES.get(word, name)
 
 
 def settle(buildings: Geometries, owners: Array, found: Findings, classes: Sequence[str], grid: Grid) -> Roofs:

@@ -9,7 +9,8 @@ import shapely
 from affine import Affine
 
 from geofacade.arrays import Array, Geometries, groups_of
-from geofacade.geo.grid import Grid, transformed
+from geofacade.errors import InputError
+from geofacade.geo.grid import Grid, each_transformed, transformed
 from geofacade.geo.raster import Raster
 from geofacade.geo.reader import read_tiles
 from geofacade.inference.boards import find_on_pictures
@@ -17,9 +18,10 @@ from geofacade.inference.findings import Findings
 from geofacade.inference.stitch import stitch
 from geofacade.networks.runtime import Runtime
 from geofacade.progress import Progress, silent
-from geofacade.roofs.damage import Roofs, settle
+from geofacade.roofs.damage import Roofs, settle, usual_name
 from geofacade.roofs.views import RIM_M, Views, alone, outer_rings, plan_views, warped, windows_around
 from geofacade.store.pictures import Picture
+from geofacade.store.schema import ROOF_PARTS
 
 ROOF_RESOLUTION_M = 0.125
 """For roof pictures, and for a roof model that states none of its own."""
@@ -35,12 +37,32 @@ class Inspector:
     runtime: Runtime | None
     workers: int
     confidence: float | None = None
+    pixel_m: float | None = None
     progress: Progress = silent
+
+    def __post_init__(self) -> None:
+        if self.pixel_m is not None and not 0.005 <= self.pixel_m <= 1:
+            raise InputError(f"The roof model's resolution is {self.pixel_m}. Give 0.005 to 1, in metres.")
+        if self.runtime and {usual_name(name) for name in self.runtime.spec.classes} <= set(ROOF_PARTS.classes):
+            raise InputError(
+                f"The roof model knows no damage, only {', '.join(self.runtime.spec.classes)}. "
+                "Give --roof-model one from `geofacade train damage`, or a YOLO with classes of damage."
+            )
 
     @property
     def resolution_m(self) -> float:
         """The size of the pixels that the model sees."""
-        return (self.runtime and self.runtime.spec.resolution_m) or ROOF_RESOLUTION_M
+        return self.pixel_m or (self.runtime and self.runtime.spec.resolution_m) or ROOF_RESOLUTION_M
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """What the record of a run should say about the roof model."""
+        if not self.runtime:
+            return {}
+        return {"roof_resolution_m": self.resolution_m, "roof_confidence": self._confidence(self.runtime)}
+
+    def _confidence(self, runtime: Runtime) -> float:
+        return runtime.spec.thresholds["confidence"] if self.confidence is None else self.confidence
 
     def inspect(self, raster: Raster, outlines: Geometries) -> tuple[list[Picture], Roofs]:
         """Return a picture of each outline on the map, and the parts and damage of their roofs."""
@@ -64,12 +86,8 @@ class Inspector:
         """Yield each view with its index, and fill `pictures` on the way. Most share their window with a view."""
         rim_px, rings = RIM_M / self.resolution_m, outer_rings(shapes)
         frames = windows_around(shapes, rim_px)
-        frames += (np.maximum(frames[:, 2:] - frames[:, :2] - _MAX_PICTURE_PX, 0) // 2).repeat(2, 0).reshape(-1, 4) * [
-            1,
-            1,
-            -1,
-            -1,
-        ]
+        excess = np.maximum(frames[:, 2:] - frames[:, :2] - _MAX_PICTURE_PX, 0) // 2
+        frames += np.hstack([excess, -excess])
         windows, which = np.unique(np.vstack([views.windows, frames]), axis=0, return_inverse=True)
         users = groups_of(which.ravel())
         with closing(read_tiles(raster, grid, windows, workers=self.workers)) as tiles:
@@ -87,15 +105,10 @@ class Inspector:
     def _find(
         self, runtime: Runtime, cutouts: Iterator[tuple[int, Array]], views: Views, grid: Grid, outlines: Geometries
     ) -> Roofs:
-        confidence = runtime.spec.thresholds["confidence"] if self.confidence is None else self.confidence
+        confidence = self._confidence(runtime)
         keys, parts = zip(*find_on_pictures(runtime, cutouts, confidence=confidence, workers=self.workers), strict=True)
         seen_in, found = np.concatenate(keys), Findings.joined(parts)
-        matrices = np.repeat(views.matrices[seen_in], shapely.get_num_coordinates(found.outlines), axis=0)
-        found = found.with_outlines(
-            shapely.transform(
-                found.outlines, lambda xy: np.einsum("nij,nj->ni", matrices[..., :2], xy) + matrices[..., 2]
-            )
-        )
+        found = found.with_outlines(each_transformed(found.outlines, views.matrices[seen_in]))
         owners, found = _stitched(seen_in, found, views, boxes=runtime.spec.task == "detect")
         return settle(outlines, owners, found.with_outlines(grid.to_map(found.outlines)), runtime.spec.classes, grid)
 

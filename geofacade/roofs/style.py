@@ -8,10 +8,11 @@ import numpy as np
 import shapely
 
 from geofacade.arrays import Array, Geometries
-from geofacade.geo.grid import transformed
+from geofacade.geo.grid import each_transformed
 from geofacade.geo.reader import EMPTY_GREY
 from geofacade.networks.runtime import Runtime
 from geofacade.progress import Progress, silent
+from geofacade.roofs.views import ring_corners, warped
 from geofacade.store.pictures import Picture
 
 _MARGIN = 1.06
@@ -22,16 +23,19 @@ def describe(
     runtime: Runtime, pictures: Sequence[Picture], outlines: Geometries, *, workers: int, progress: Progress = silent
 ) -> list[Array]:
     """Return, for each stage of the network, every roof's features averaged inside its outline."""
+    side_px = runtime.spec.tile_px
+    rings, matrices = _frames(pictures, outlines, side_px)
 
     def work(start: int) -> list[Array]:
         batch = slice(start, start + runtime.batch_size)
-        views = [_upright(*roof, runtime.spec.tile_px) for roof in zip(pictures[batch], outlines[batch], strict=True)]
-        masks, pooled = np.stack([mask for _, mask in views], axis=2).astype(np.float32), []
+        views = [_upright(*roof, side_px) for roof in zip(pictures[batch], rings[batch], matrices[batch], strict=True)]
+        sums, pooled = np.concatenate([mask for _, mask in views], dtype=np.float32), []
         for maps in runtime(np.stack([rgb for rgb, _ in views])):
-            side, step = maps.shape[-1], len(masks) // maps.shape[-1]
-            weights = masks.reshape(side, step, side, step, -1).sum(axis=(1, 3)).transpose(2, 0, 1) + 1e-3
-            weights = (weights / weights.sum(axis=(1, 2), keepdims=True)).reshape(len(views), -1, 1)
-            pooled.append((maps.reshape(*maps.shape[:2], -1) @ weights)[..., 0])
+            side = maps.shape[-1]
+            step = sums.shape[1] // side
+            sums = cv2.resize(sums, (side, side * len(views)), interpolation=cv2.INTER_AREA) * step**2
+            weights = sums.reshape(len(views), -1, 1) + 1e-3
+            pooled.append((maps.reshape(*maps.shape[:2], -1) @ weights)[..., 0] / weights.sum(axis=1))
         return pooled
 
     batches = []
@@ -58,19 +62,21 @@ def name_styles(
     return names
 
 
-def _upright(picture: Picture, outline: shapely.Geometry, side_px: int) -> tuple[Array, Array]:
-    """Return a roof turned square to the frame and filling it, with grey all around, and its mask."""
-    shape, rgb = transformed(np.array([outline]), ~picture.transform), picture.rgb
-    corners = shapely.get_coordinates(shapely.oriented_envelope(shape))[:4]
-    x, y = max(corners[1] - corners[0], corners[3] - corners[0], key=lambda side: side @ side) * _MARGIN / side_px
-    linear = np.array([[x, -y], [y, x]])
-    matrix = np.column_stack([linear, corners.mean(axis=0) - 0.5 - linear @ np.full(2, side_px / 2 - 0.5)])
-    rings = [
-        np.rint(shapely.get_coordinates(r) - 0.5).astype(np.int32) for r in shapely.get_rings(shapely.get_parts(shape))
-    ]
-    mask = cv2.fillPoly(np.zeros(rgb.shape[:2], np.uint8), rings, (255,))
+def _frames(pictures: Sequence[Picture], outlines: Geometries, side_px: int) -> tuple[list[list[Array]], Array]:
+    """Return each roof's rings in its picture, and the matrix of a square view that the roof lies along and fills."""
+    places = np.array([tuple(~picture.transform)[:6] for picture in pictures]).reshape(-1, 2, 3)
+    shapes = each_transformed(outlines, places)
+    corners = shapely.get_coordinates(shapely.oriented_envelope(shapes)).reshape(-1, 5, 2)[:, :4]
+    sides = corners[:, [1, 3]] - corners[:, :1]
+    x, y = sides[np.arange(len(sides)), (sides**2).sum(axis=2).argmax(axis=1)].T * _MARGIN / side_px
+    linear = np.stack([x, -y, y, x], axis=1).reshape(-1, 2, 2)
+    origins = corners.mean(axis=1) - linear @ np.full(2, side_px / 2)
+    return ring_corners(shapes), np.concatenate([linear, origins[..., None]], axis=2)
+
+
+def _upright(picture: Picture, rings: Sequence[Array], matrix: Array, side_px: int) -> tuple[Array, Array]:
+    """Return a roof's view, with grey all around, and its mask."""
+    rgb, size = picture.rgb, (side_px, side_px)
+    mask = cv2.fillPoly(np.zeros(rgb.shape[:2], np.uint8), [np.rint(r - 0.5).astype(np.int32) for r in rings], (255,))
     roof = cv2.copyTo(rgb, mask, np.full_like(rgb, EMPTY_GREY))
-    size, flags = (side_px, side_px), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(roof, matrix, size, flags=flags, borderValue=(EMPTY_GREY,) * 3), cv2.warpAffine(
-        mask, matrix, size, flags=flags
-    )
+    return warped(roof, matrix, size, beyond=EMPTY_GREY), warped(mask, matrix, size, beyond=0)

@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from geofacade.arrays import Array, Geometries, groups_of
+from geofacade.geo.outlines import filled
 from geofacade.geo.reader import EMPTY_GREY
 from geofacade.geo.tiles import Tiling, plan_tiles
 
@@ -31,7 +32,7 @@ class Views:
 
 def windows_around(outlines: Geometries, rim_px: float) -> Array:
     """Return the whole pixels that hold each outline and its rim."""
-    return np.rint(shapely.bounds(outlines) + rim_px * np.array([-1, -1, 1, 1])).astype(int)
+    return np.asarray(np.rint(shapely.bounds(outlines) + rim_px * np.array([-1, -1, 1, 1])), int)
 
 
 def upright_frames(outlines: Geometries, rim_px: float) -> tuple[Array, Array]:
@@ -65,20 +66,35 @@ def plan_views(outlines: Geometries, rim_px: float, tile_px: int) -> Views:
     return Views(roofs, windows, matrices, sizes, tilings)
 
 
-def outer_rings(outlines: Geometries) -> list[list[Array]]:
-    """Return the corners of each part of each outline, without its courtyards."""
+def ring_corners(outlines: Geometries) -> list[list[Array]]:
+    """Return the corners of each ring of each outline."""
     parts, owners = shapely.get_parts(outlines, return_index=True)
-    rings = shapely.get_exterior_ring(parts)
+    rings, part = shapely.get_rings(parts, return_index=True)
     corners = np.split(shapely.get_coordinates(rings), np.cumsum(shapely.get_num_coordinates(rings))[:-1])
-    return [[corners[part] for part in members] for members in groups_of(owners)]
+    return [[corners[ring] for ring in members] for members in groups_of(owners[part])]
 
 
-def warped(pixels: Array, matrix: Array, size: Sequence[int], interpolation: int = cv2.INTER_LINEAR) -> Array:
-    """Return the view that a matrix places on a picture."""
+def outer_rings(outlines: Geometries) -> list[list[Array]]:
+    """Return the same without courtyards."""
+    return ring_corners(filled(outlines))
+
+
+def warped(
+    pixels: Array,
+    matrix: Array,
+    size: Sequence[int],
+    interpolation: int = cv2.INTER_LINEAR,
+    *,
+    beyond: int | None = None,
+) -> Array:
+    """Return the view that a matrix places on a picture. Beyond the picture is a level, or else its edge."""
     centred = matrix.copy()  # OpenCV counts from the centres of pixels
     centred[:, 2] += matrix[:, :2].sum(axis=1) / 2 - 0.5
-    flags = interpolation | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(pixels, centred, (int(size[0]), int(size[1])), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    flags, border = (
+        interpolation | cv2.WARP_INVERSE_MAP,
+        cv2.BORDER_REPLICATE if beyond is None else cv2.BORDER_CONSTANT,
+    )
+    return cv2.warpAffine(pixels, centred, (int(size[0]), int(size[1])), None, flags, border, (beyond or 0,) * 3)
 
 
 def alone(rgb: Array, rings: Sequence[Array], rim_px: float) -> Array:

@@ -26,7 +26,9 @@ class ConditionRule:
             )
 
     def roof_grade(self, damaged: float, collapsed: float) -> str:
-        """Grade a damaged roof by the share that is damaged in any way, and the share that has collapsed."""
+        """Grade a roof by the share that is damaged in any way, and the share that has collapsed."""
+        if not damaged:
+            return "CC0"
         if damaged >= self.major or collapsed >= self.major_collapse:
             return "CC3"
         return "CC2" if damaged >= self.moderate or collapsed > 0 else "CC1"
@@ -37,7 +39,11 @@ def facade_grade(anomaly_classes: Iterable[str]) -> str | None:
     return max((_ANOMALY_GRADES.get(name, "CC1") for name in anomaly_classes), default=None)
 
 
-def risk_score(condition: str, damage_fraction: float, style: str, *, listed: bool) -> float:
-    """Return 0 to 100: how bad the state is, times how much the building matters. No village's own range enters it."""
-    severity = _SEVERITY[condition] + 20 * damage_fraction * (condition != "CC0")
-    return round(severity * (1.0 if listed else _SIGNIFICANCE.get(style, 0.5)), 2)
+def significance(style: str, *, listed: bool) -> float:
+    """Return how much a building matters, up to 1. A listed one matters whatever its roof is now made of."""
+    return 1.0 if listed else _SIGNIFICANCE.get(style, 0.5)
+
+
+def severity(condition: str, damage_fraction: float) -> float:
+    """Return how bad a building's state is, from 0 to 100. No village's own range enters it."""
+    return _SEVERITY[condition] + 20 * damage_fraction * (condition != "CC0")

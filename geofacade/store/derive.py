@@ -3,6 +3,8 @@
 import warnings
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import compress
+from operator import itemgetter
 
 import numpy as np
 import shapely
@@ -11,15 +13,18 @@ from geofacade.arrays import Geometries
 from geofacade.errors import GeofacadeWarning
 from geofacade.geo.measure import area_m2
 from geofacade.geo.outlines import multipolygons, overlaps
-from geofacade.store.condition import ConditionRule, facade_grade, risk_score
+from geofacade.store.condition import ConditionRule, facade_grade, severity, significance
 from geofacade.store.layers import is_ours
 from geofacade.store.package import Package, Row, Table, is_rejected, word
+from geofacade.store.register import follow_register
 from geofacade.store.runs import latest
 from geofacade.store.schema import (
     BUILDINGS,
     CONDITIONS,
     FACADE_ANOMALIES,
     LAYERS,
+    ON_ROOFS,
+    REGISTER,
     REVIEWS,
     ROOF_DAMAGE,
     ROOF_PARTS,
@@ -27,6 +32,8 @@ from geofacade.store.schema import (
 )
 
 RULE_SETTING = "condition_rule"
+_LEAST_SEEN = 0.9
+_LEAST_ROOFING = 0.7
 
 
 @dataclass(frozen=True)
@@ -41,24 +48,40 @@ class _Draft:
 def derive(package: Package) -> None:
     """Give drawn features their ids, and compute areas, damage, condition and priority again."""
     layers = [layer for layer in LAYERS if (layer.derived or layer.id_field) and is_ours(package, layer)]
+    for layer in layers:
+        _identify(package, layer)
+    if REGISTER in layers:
+        layers.remove(REGISTER)
+        if BUILDINGS in layers:
+            follow_register(package)
     drafts = {layer.name: _draft(package, layer) for layer in layers}
     if buildings := drafts.get(BUILDINGS.name):
         village = latest(package, "village")
         for row in buildings.rows:
             if not row["run_id"]:
                 row["village"] = row["village"] or village
-        for layer in (ROOF_DAMAGE, ROOF_PARTS):
+        for layer in ON_ROOFS:
             if layer.name in drafts:
                 _adopt(drafts[layer.name], buildings)
-        _grade(package, buildings, drafts.get(ROOF_DAMAGE.name), drafts.get(FACADE_ANOMALIES.name))
+        _grade(package, buildings, drafts)
     for layer in layers:
         draft = drafts[layer.name]
-        changes: dict[tuple[str, ...], dict[int, Row]] = defaultdict(dict)
-        for fid, stored, row in zip(draft.stored.fids, draft.stored.rows, draft.rows, strict=True):
-            if changed := {name: value for name, value in row.items() if value != stored[name]}:
-                changes[tuple(changed)][fid] = changed
-        for alike in changes.values():
-            package.update(layer, list(alike), list(alike.values()))
+        changes = {
+            fid: {name: value for name, value in row.items() if value != stored[name]}
+            for fid, stored, row in zip(draft.stored.fids, draft.stored.rows, draft.rows, strict=True)
+        }
+        package.change(layer, changes)
+
+
+def _identify(package: Package, layer: Layer) -> None:
+    """Give an id to each feature that was drawn, copied or split in a GIS."""
+    if key := layer.id_field:
+        used, changes = set(), {}
+        for fid, id_ in package.sql.execute(f"SELECT rowid, {key} FROM {layer.name} ORDER BY rowid").fetchall():
+            if not id_ or id_ in used:
+                changes[fid] = {key: package.new_id()}
+            used.add(id_)
+        package.change(layer, changes)
 
 
 def _draft(package: Package, layer: Layer) -> _Draft:
@@ -67,60 +90,72 @@ def _draft(package: Package, layer: Layer) -> _Draft:
     if "area_m2" in layer.derived and (crs := package.crs(layer)):
         for row, area in zip(rows, area_m2(outlines, crs).round(3).tolist(), strict=True):
             row["area_m2"] = area if area > 0 else None
-    if key := layer.id_field:
-        used = set()
+    if layer.id_field and "review" in layer.fields:
         for row in rows:
-            if not row[key] or row[key] in used:  # drawn, copied or split in a GIS
-                row[key] = package.new_id()
-            used.add(row[key])
-            if "review" in layer.fields and word(row["review"]) not in ("", *REVIEWS):
-                _warn_unknown(package, row[key], "review", row["review"], REVIEWS)
+            if word(row["review"]) not in ("", *REVIEWS):
+                _warn_unknown(package, row[layer.id_field], "review", row["review"], REVIEWS)
     return _Draft(stored, rows, outlines)
 
 
 def _adopt(children: _Draft, buildings: _Draft) -> None:
     """Give each feature that does not lie on its building to the one that it lies on most."""
     counted = np.array([not is_rejected(row) for row in buildings.rows], bool)
-    child, building, shared = overlaps(children.outlines, buildings.outlines)
+    by_id = {
+        row["building_id"]: o for row, o in compress(zip(buildings.rows, buildings.outlines, strict=True), counted)
+    }
+    own = np.array([by_id.get(row["building_id"]) for row in children.rows], object)
+    astray = np.flatnonzero(~shapely.equals_exact(own, children.outlines))
+    child, building, shared = overlaps(children.outlines[astray], buildings.outlines)
+    # One that counts takes over from a rejected building only what lies mostly on it.
+    weak = ~counted[building] | (shared < 0.5 * shapely.area(children.outlines[astray[child]]))
     homes = defaultdict(list)
     for pair in np.lexsort((-shared, ~counted[building])):
         if shared[pair] > 0:
-            homes[child[pair]].append(buildings.rows[building[pair]]["building_id"])
-    for index, ids in homes.items():
-        if children.rows[index]["building_id"] not in ids:
-            children.rows[index]["building_id"] = ids[0]
+            homes[astray[child[pair]]].append((buildings.rows[building[pair]]["building_id"], weak[pair]))
+    for index, ((first, is_weak), *_) in homes.items():
+        id_ = children.rows[index]["building_id"]
+        if id_ not in dict(homes[index]) or (id_ not in by_id and not is_weak):
+            children.rows[index]["building_id"] = first
 
 
-def _by_building(draft: _Draft | None) -> dict[str, list[tuple[str, shapely.Geometry]]]:
+def _by_building(draft: _Draft | None, *, generated: bool = False) -> dict[str, list[tuple[str, shapely.Geometry]]]:
     """Return the class and outline of each building's findings that count."""
     grouped = defaultdict(list)
     for row, outline in zip(draft.rows, draft.outlines, strict=True) if draft else ():
-        if not is_rejected(row):
+        if not is_rejected(row) and (row["run_id"] or not generated):
             grouped[row["building_id"]].append((word(row["class"]), outline))
     return grouped
 
 
-def _grade(package: Package, buildings: _Draft, damage: _Draft | None, anomalies: _Draft | None) -> None:
+def _grade(package: Package, buildings: _Draft, drafts: dict[str, _Draft]) -> None:
     rule = ConditionRule(**package.setting(RULE_SETTING) or {})
-    on_roofs, on_walls = _by_building(damage), _by_building(anomalies)
+    on_roofs, on_walls = (_by_building(drafts.get(layer.name)) for layer in (ROOF_DAMAGE, FACADE_ANOMALIES))
+    inspected, ranks = _by_building(drafts.get(ROOF_PARTS.name), generated=True), []
     for row, outline in zip(buildings.rows, buildings.outlines, strict=True):
         row.update(dict.fromkeys(name for name in BUILDINGS.derived if name != "area_m2"))
         if is_rejected(row):
             continue
         findings = on_roofs.get(row["building_id"], [])
-        if row["area_m2"] and (damaged := _share(outline, [patch for _, patch in findings])):
+        damaged = _share(outline, [patch for _, patch in findings]) if row["area_m2"] else 0.0
+        if damaged or _was_inspected(row, outline, [part for _, part in inspected.get(row["building_id"], [])]):
             collapsed = _share(outline, [patch for name, patch in findings if name == "collapse"])
             row["damage_fraction"], row["damage_m2"] = round(damaged, 5), round(damaged * row["area_m2"], 3)
             row["roof_condition"] = rule.roof_grade(damaged, collapsed)
         row["facade_condition"] = facade_grade(name for name, _ in on_walls.get(row["building_id"], []))
         worse = max(row["roof_condition"] or "", row["facade_condition"] or "")
         if condition := _assessed(package, row) or worse:
-            listed = bool(word(row["register_id"]))
+            weight = significance(word(row["class"]), listed=bool(word(row["register_id"])))
             row["condition"] = condition
-            row["risk_score"] = risk_score(condition, row["damage_fraction"] or 0, word(row["class"]), listed=listed)
-    ranked = [row for row in buildings.rows if row["risk_score"] is not None]
-    for priority, row in enumerate(sorted(ranked, key=lambda row: (-row["risk_score"], -(row["damage_m2"] or 0))), 1):
+            row["risk_score"] = round(weight * severity(condition, row["damage_fraction"] or 0), 2)
+            ranks.append(((-row["risk_score"], -weight, -(row["damage_m2"] or 0)), row))
+    for priority, (_, row) in enumerate(sorted(ranks, key=itemgetter(0)), 1):
         row["priority"] = priority
+
+
+def _was_inspected(row: Row, outline: shapely.Geometry, parts: list[shapely.Geometry]) -> bool:
+    """Whether a roof model saw enough of a roof to call it sound. It cannot see under trees, or beyond the imagery."""
+    is_whole = not row["run_id"] if row["seen_fraction"] is None else row["seen_fraction"] >= _LEAST_SEEN
+    return bool(row["area_m2"] and is_whole and (parts == [outline] or _share(outline, parts) >= _LEAST_ROOFING))
 
 
 def _share(outline: shapely.Geometry, patches: list[shapely.Geometry]) -> float:

@@ -43,22 +43,37 @@ def vouched(package: Package, layer: Layer, table: Table) -> tuple[Array, Array]
     return np.array(classes, bool), np.array(outlines, bool)
 
 
+def untouched(layer: Layer, table: Table) -> Array:
+    """Return whether each feature is still as a run left it."""
+    hashes = fingerprints(layer, table.rows, table.geometries)
+    return np.array([row.get("generated_hash") == now for row, now in zip(table.rows, hashes, strict=True)], bool)
+
+
+def amend(package: Package, layer: Layer, table: Table, changes: Mapping[int, Row]) -> None:
+    """Set fields, by place in the table, without making that a person's edit."""
+    old = table[list(changes)]
+    new = [row | change for row, change in zip(old.rows, changes.values(), strict=True)]
+    hashes = np.where(untouched(layer, old), fingerprints(layer, new, old.geometries), "").tolist()
+    package.change(
+        layer,
+        {
+            fid: change | {"generated_hash": now or row["generated_hash"]}
+            for fid, row, change, now in zip(old.fids, old.rows, changes.values(), hashes, strict=True)
+        },
+    )
+
+
 def reclassify(package: Package, classes: Mapping[str, str]) -> None:
-    """Give new classes, by id, to the buildings whose class nobody answers for. That is no edit of theirs."""
+    """Give new classes, by id, to the buildings whose class nobody answers for."""
     table = package.read(BUILDINGS)
     free = ~vouched(package, BUILDINGS, table)[0]
-    which = [
-        i for i, row in enumerate(table.rows) if free[i] and row["building_id"] in classes and not is_rejected(row)
-    ]
-    old = [table.rows[index] for index in which]
-    new = [row | {"class": classes[row["building_id"]]} for row in old]
-    before, after = (fingerprints(BUILDINGS, rows, table.geometries[which]) for rows in (old, new))
-    changes = [
-        {"class": row["class"], "generated_hash": now if row["generated_hash"] == was else row["generated_hash"]}
-        for row, was, now in zip(new, before, after, strict=True)
-    ]
-    package.update(BUILDINGS, [table.fids[index] for index in which], changes)
+    ids = {
+        i: row["building_id"]
+        for i, row in enumerate(table.rows)
+        if free[i] and row["building_id"] in classes and not is_rejected(row)
+    }
+    amend(package, BUILDINGS, table, {index: {"class": classes[id_]} for index, id_ in ids.items()})
     package.sql.executemany(
         "UPDATE geofacade_generated SET class = ? WHERE layer = ? AND id = ?",
-        ((row["class"], BUILDINGS.name, row["building_id"]) for row in new),
+        ((classes[id_], BUILDINGS.name, id_) for id_ in ids.values()),
     )

@@ -3,7 +3,7 @@
 import geopandas
 
 from geofacade.store.layers import is_ours
-from geofacade.store.package import Package, is_rejected
+from geofacade.store.package import Package
 from geofacade.store.schema import Layer
 
 _DTYPES = {"REAL": "float64", "MEDIUMINT": "Int64"}
@@ -11,13 +11,12 @@ _DTYPES = {"REAL": "float64", "MEDIUMINT": "Int64"}
 
 def to_frame(package: Package, layer: Layer) -> geopandas.GeoDataFrame:
     """Return the features of a layer that no review has rejected, indexed by `fid`."""
-    table = package.read(layer)
-    kept = [index for index, row in enumerate(table.rows) if not is_rejected(row)] if is_ours(package, layer) else []
+    table = package.read(layer).counted if is_ours(package, layer) else package.read(layer)[[]]
     frame = geopandas.GeoDataFrame(
-        [table.rows[index] for index in kept],
-        index=[table.fids[index] for index in kept],
-        columns=list(table.rows[0] if kept else layer.fields),
-        geometry=table.geometries[kept],
+        table.rows,
+        index=table.fids,
+        columns=list(table.rows[0] if table.rows else layer.fields),
+        geometry=table.geometries,
         crs=package.crs(layer),
     )
     return frame.astype({name: _DTYPES[kind] for name, kind in layer.fields.items() if kind in _DTYPES}).rename_axis(

@@ -1,7 +1,8 @@
 """Adding layers, fields and styles to a GeoPackage. GDAL writes their definitions, in a staged file."""
 
+import re
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -90,10 +91,8 @@ def complete(package: Package, wanted: Sequence[Layer]) -> None:
                 "last_change": now(),
             }
             _put(package, "gpkg_contents", entry)
-        if columns := package.columns(layer.name):
-            for name, kind in layer.fields.items():
-                if name.lower() not in columns:
-                    package.sql.execute(f"ALTER TABLE {layer.name} ADD COLUMN {quoted(name)} {kind}")
+        if package.columns(layer.name):
+            add_fields(package, layer, layer.fields)
     styled = {row["f_table_name"] for row in package.read(STYLES).rows}
     for layer in layers:
         if layer.name not in styled and (geometry := package.geometry_column(layer.name)):
@@ -110,4 +109,21 @@ def complete(package: Package, wanted: Sequence[Layer]) -> None:
 
 def is_ours(package: Package, layer: Layer) -> bool:
     """Whether the file has this layer from geofacade, and not a user's own of the same name."""
-    return len(set(package.columns(layer.name)) & set(layer.fields)) > 0.7 * len(layer.fields)
+    usual = set(layer.fields) - set(layer.optional)
+    return len(usual.intersection(package.columns(layer.name))) > 0.7 * len(usual)
+
+
+def own_fields(package: Package, layer: Layer) -> dict[str, str]:
+    """Return the fields that people added to a layer, as they spelt them, with their SQL types."""
+    ours = {*layer.fields, *(package.geometry_column(layer.name) or ())}
+    fields = package.sql.execute("SELECT name, type FROM pragma_table_info(?) WHERE NOT pk", [layer.name])
+    return {name: kind for name, kind in fields if name.lower() not in ours}
+
+
+def add_fields(package: Package, layer: Layer, fields: Mapping[str, str]) -> None:
+    """Add those of some fields, given with their SQL types, that a layer lacks."""
+    present = {name.lower() for name in package.columns(layer.name)}
+    for name, kind in fields.items():
+        if name.lower() not in present:
+            safe_kind = kind if re.fullmatch(r"\w+(\(\d+\))?", kind) else "TEXT"  # it may come from anybody's file
+            package.sql.execute(f"ALTER TABLE {layer.name} ADD COLUMN {quoted(name)} {safe_kind}")

@@ -3,6 +3,7 @@
 import json
 import secrets
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -43,6 +44,11 @@ def is_rejected(row: Row) -> bool:
     return word(row.get("review")) == "rejected"
 
 
+def is_shown(building: Row) -> bool:
+    """Whether the imagery shows the most of a building, as far as is known."""
+    return building["seen_fraction"] is None or building["seen_fraction"] >= 0.5
+
+
 @dataclass(frozen=True)
 class Table:
     """All rows of a layer, with every field that it has, named in lower case."""
@@ -50,6 +56,14 @@ class Table:
     fids: list[int]
     rows: list[Row]
     geometries: Geometries
+
+    def __getitem__(self, which: Sequence[int]) -> "Table":
+        return Table([self.fids[i] for i in which], [self.rows[i] for i in which], self.geometries[list(which)])
+
+    @property
+    def counted(self) -> "Table":
+        """The rows that no review has rejected."""
+        return self[[index for index, row in enumerate(self.rows) if not is_rejected(row)]]
 
 
 class Package:
@@ -119,6 +133,15 @@ class Package:
             fields = ", ".join(f"{quoted(name)} = ?" for name in rows[0])
             values = ([*row.values(), fid] for fid, row in zip(fids, rows, strict=True))
             self._write(layer, f"UPDATE {layer.name} SET {fields} WHERE rowid = ?", values)
+
+    def change(self, layer: Layer, changes: Mapping[int, Row]) -> None:
+        """Set any fields in any rows, by `fid`."""
+        alike: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        for fid, row in changes.items():
+            if row:
+                alike[tuple(row)].append(fid)
+        for fids in alike.values():
+            self.update(layer, fids, [changes[fid] for fid in fids])
 
     def delete(self, layer: Layer, fids: Sequence[int]) -> None:
         """Remove rows."""

@@ -3,19 +3,19 @@
 import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import shapely
 
 from geofacade.arrays import Array, Geometries
 from geofacade.errors import GeofacadeWarning
-from geofacade.geo.outlines import multipolygons, overlaps, separate
-from geofacade.store.edits import fingerprints, ledger
+from geofacade.geo.outlines import multipolygons, one_to_one, overlaps, separate
+from geofacade.store.edits import fingerprints, ledger, untouched
 from geofacade.store.layers import is_ours
 from geofacade.store.package import Package, Row, Table, is_rejected
-from geofacade.store.schema import BUILDINGS, LAYERS, PICTURES, Layer
+from geofacade.store.schema import BUILDINGS, LAYERS, ON_ROOFS, PICTURES, REGISTER, Layer
 
-_SAME_IOU = 0.3
 _COVERED_SHARE = 0.5
 
 
@@ -26,8 +26,8 @@ class Batch:
     layer: Layer
     rows: Sequence[Row]
     outlines: Geometries
-    ground: shapely.Geometry
-    """Where the run looked. Earlier findings elsewhere stay."""
+    ground: shapely.Geometry | set[str]
+    """Where the run looked, or the ids of the buildings that it looked at. Earlier findings elsewhere stay."""
     classes: Collection[str] | None = None
     """If given, the run looked only for these, and each class is matched on its own."""
     gap: float | None = None
@@ -46,11 +46,8 @@ class _Earlier:
     replaceable: Array
 
 
-def save(package: Package, batch: Batch) -> dict[int, str]:
-    """Replace the untouched findings on the run's ground. One that is found again keeps its id and its `fid`.
-
-    Returns the id of each finding that was saved, by its place in the batch.
-    """
+def save(package: Package, batch: Batch) -> None:
+    """Replace the untouched findings on the run's ground. One that is found again keeps its id and its `fid`."""
     layer, old = batch.layer, _earlier(package, batch.layer)
     assert layer.id_field
     classes = np.array([row["class"] for row in batch.rows], dtype=object)
@@ -62,8 +59,7 @@ def save(package: Package, batch: Batch) -> dict[int, str]:
         message = f"{deleted} of the {layer.name} found were deleted from {package.path} earlier, and stay deleted."
         warnings.warn(message, GeofacadeWarning, stacklevel=2)
 
-    shapely.prepare(batch.ground)
-    outdated = old.replaceable & shapely.intersects(batch.ground, shapely.point_on_surface(old.outlines))
+    outdated = old.replaceable & _looked_at(package, batch.ground, old)
     if batch.classes is not None:
         outdated &= np.array([name in batch.classes for name in old.classes], bool)
     outdated[twins[wanted & has_twin]] = True
@@ -79,7 +75,9 @@ def save(package: Package, batch: Batch) -> dict[int, str]:
         {layer.id_field: id_, **batch.rows[index], "review": "unreviewed", "run_id": package.token}
         for id_, index in zip(ids, np.flatnonzero(wanted).tolist(), strict=True)
     ]
-    for row, fingerprint in zip(rows, fingerprints(layer, rows, outlines), strict=True):
+    # A field that this run does not set, such as a link to the register, stays as an earlier one set it.
+    whole = [old.table.rows[twin] | row if twin >= 0 else row for twin, row in zip(twins.tolist(), rows, strict=True)]
+    for row, fingerprint in zip(rows, fingerprints(layer, whole, outlines), strict=True):
         row["generated_hash"] = fingerprint
     again, fresh, lost = (
         np.flatnonzero(twins >= 0),
@@ -97,13 +95,14 @@ def save(package: Package, batch: Batch) -> dict[int, str]:
         "INSERT OR REPLACE INTO geofacade_generated VALUES (?, ?, ?, ?)",
         zip([layer.name] * len(ids), ids, classes[wanted], shapely.to_wkb(outlines), strict=True),
     )
-    return dict(zip(np.flatnonzero(wanted).tolist(), ids, strict=True))
 
 
 def _earlier(package: Package, layer: Layer) -> _Earlier:
     table = package.read(layer)
-    if not table.rows:  # emptying a layer is the way to start afresh
-        package.sql.execute("DELETE FROM geofacade_generated WHERE layer = ?", [layer.name])
+    # Emptying a layer is the way to start afresh. But a village's only damage may well be a false alarm, and deleted.
+    if not table.rows and layer not in ON_ROOFS:
+        emptied = [layer, *ON_ROOFS] if layer is BUILDINGS else [layer]
+        package.sql.executemany("DELETE FROM geofacade_generated WHERE layer = ?", ([each.name] for each in emptied))
     unclaimed = ledger(package, layer)
     # A copied or split feature repeats an id. The first of them is the original.
     entries = [unclaimed.pop(row[layer.id_field or ""], None) for row in table.rows]
@@ -115,19 +114,33 @@ def _earlier(package: Package, layer: Layer) -> _Earlier:
         np.zeros(len(entries), bool),
         np.array([entry and entry["class"] for entry in entries], dtype=object),
     )
-    for index, (row, fingerprint) in enumerate(
-        zip(table.rows, fingerprints(layer, table.rows, table.geometries), strict=True)
-    ):
-        replaceable[index] = row["generated_hash"] == fingerprint and row[layer.id_field or ""] not in in_use
+    for index, (row, is_untouched) in enumerate(zip(table.rows, untouched(layer, table), strict=True)):
+        replaceable[index] = is_untouched and row[layer.id_field or ""] not in in_use
         classes[index] = classes[index] or row["class"]
     return _Earlier(table, outlines, np.where(shapely.is_missing(generated), outlines, generated), classes, replaceable)
 
 
 def _buildings_in_use(package: Package) -> set[str]:
-    """Return the buildings that other features belong to, which a rerun must not take from under them."""
-    layers = [layer for layer in LAYERS if "building_id" in layer.fields and layer not in (BUILDINGS, PICTURES)]
-    queries = (f"SELECT DISTINCT building_id FROM {layer.name}" for layer in layers if is_ours(package, layer))
-    return {row[0] for query in queries for row in package.sql.execute(query)}
+    """Return the buildings that walls or people's work belong to, which a rerun must not take from under them."""
+    used = set()
+    for layer in LAYERS:
+        if "building_id" in layer.fields and layer not in (BUILDINGS, PICTURES, REGISTER) and is_ours(package, layer):
+            table = package.read(layer)
+            free = untouched(layer, table) & (layer in ON_ROOFS)
+            used |= {row["building_id"] for row in compress(table.rows, ~free)}
+    return used
+
+
+def _looked_at(package: Package, ground: shapely.Geometry | set[str], old: _Earlier) -> Array:
+    """Return which earlier findings a run has seen again, or has left with no building."""
+    seen = np.zeros(len(old.outlines), bool)
+    if not isinstance(ground, set):
+        shapely.prepare(ground)
+        seen[:] = shapely.intersects(ground, shapely.point_on_surface(old.outlines))
+    elif old.table.rows:
+        others = {row["building_id"] for row in package.read(BUILDINGS).counted.rows} - ground
+        seen[: len(old.table.rows)] = [row["building_id"] not in others for row in old.table.rows]
+    return seen
 
 
 def _match(batch: Batch, classes: Array, old: _Earlier) -> tuple[Array, Array]:
@@ -139,13 +152,7 @@ def _match(batch: Batch, classes: Array, old: _Earlier) -> tuple[Array, Array]:
         return new[alike], earlier[alike], shared[alike]
 
     areas = shapely.area(batch.outlines)
-    new, earlier, shared = meeting(old.generated)
-    iou = shared / (areas[new] + shapely.area(old.generated[earlier]) - shared)
-    twins, taken = np.full(len(areas), -1), set()
-    for pair in np.argsort(-iou, kind="stable")[: np.count_nonzero(iou >= _SAME_IOU)]:
-        if twins[new[pair]] < 0 and earlier[pair] not in taken:
-            twins[new[pair]] = earlier[pair]
-            taken.add(earlier[pair])
+    twins = one_to_one(batch.outlines, old.generated, *meeting(old.generated))
     new, _, shared = meeting(np.where(old.replaceable, shapely.Polygon(), old.outlines))
     return twins, np.bincount(new, shared, len(areas)) > _COVERED_SHARE * areas
 

@@ -40,6 +40,13 @@ def latest(package: Package, field: str) -> str | None:
     return next((row[field] for row in reversed(package.read(RUNS).rows) if row.get(field)), None)
 
 
+def surveyed_ground(package: Package) -> shapely.Geometry:
+    """Return all the ground on which buildings were looked for."""
+    others = {row["run_id"] for row in package.read(RUNS).rows if row.get("command") != "survey"}
+    table = package.read(COVERAGE)
+    return shapely.union_all(multipolygons(table.geometries)[[row["run_id"] not in others for row in table.rows]])
+
+
 def record(package: Package, run: Run) -> None:
     """Add a run and its coverage under the package's token, unless it is another flight over surveyed ground."""
     survey_date = _register_flight(package, run)
@@ -75,7 +82,7 @@ def _register_flight(package: Package, run: Run) -> str | None:
             sign = f"is dated {dated}" if same else "looks different"
             raise InputError(
                 f"{package.path} holds another flight of this ground than {run.inputs[0]} (it {sign}), and was left "
-                "as it is. A new flight is a new file: give the output another name."
+                "as it is. A new flight is a new file: give the output another name, and this file as --previous."
             )
         survey_date = survey_date or dated
         if earlier.transform == run.thumbnail.transform and np.array_equal(rgb, run.thumbnail.rgb):

@@ -8,6 +8,7 @@ FORMAT = 1
 REVIEWS = ("unreviewed", "accepted", "rejected")
 CONDITIONS = {"CC0": "no symptoms", "CC1": "minor symptoms", "CC2": "moderate symptoms", "CC3": "major symptoms"}
 ROOFING, ATRIUM = "roofing", "atrium"
+MATCHED, NOT_FOUND, NOT_SEEN = "matched", "not_found", "not_seen"
 WALL_CRS = 'LOCAL_CS["Wall plane, as seen from outside",UNIT["metre",1],AXIS["x",EAST],AXIS["y",NORTH]]'
 
 
@@ -22,8 +23,11 @@ class Layer:
     derived: tuple[str, ...] = ()
     """The fields that `refresh` computes, which are nobody's edits."""
     classes: Mapping[str, str] = field(default_factory=dict)
-    """The usual values of `class`, with their colours on the map."""
+    """The usual values of `class_field`, with their colours on the map."""
+    class_field: str = "class"
     on_map: bool = True
+    optional: tuple[str, ...] = ()
+    """The fields that stored files may lack."""
 
 
 def _fields(text: str) -> dict[str, str]:
@@ -61,8 +65,10 @@ BUILDINGS = Layer(
 ROOF_PARTS = Layer(
     "roof_parts",
     "MultiPolygon",
-    _fields("building_id class area_m2:REAL run_id"),
-    derived=("area_m2",),
+    _fields(f"part_id building_id class area_m2:REAL {_FINDING}"),
+    id_field="part_id",
+    derived=("building_id", "area_m2"),
+    optional=("part_id", "review", "note", "generated_hash"),
     classes={ROOFING: "#d9a066", ATRIUM: "#66c2a5"},
 )
 ROOF_DAMAGE = Layer(
@@ -70,8 +76,17 @@ ROOF_DAMAGE = Layer(
     "MultiPolygon",
     _fields(f"damage_id building_id class confidence:REAL area_m2:REAL {_FINDING}"),
     id_field="damage_id",
-    derived=("area_m2",),
+    derived=("building_id", "area_m2"),
     classes={"collapse": "#d7191c", "deficiency": "#fdae61", "plant": "#1a9641", "addition": "#c51b8a"},
+)
+ON_ROOFS = (ROOF_PARTS, ROOF_DAMAGE)
+REGISTER = Layer(
+    "register",
+    "Point",
+    _fields("register_id status building_id distance_m:REAL note run_id generated_hash"),
+    derived=("status", "building_id", "distance_m"),
+    classes={MATCHED: "#1a9850", NOT_FOUND: "#d7191c", NOT_SEEN: "#bbbbbb"},
+    class_field="status",
 )
 FACADES = Layer("facades", "LineString", _fields("facade_id building_id azimuth_deg:REAL unit run_id"), "facade_id")
 VIEWS = Layer("views", "Point", _fields("facade_id source camera time conditions homography run_id"))
@@ -135,11 +150,12 @@ SURVEY_LAYERS = (
     RUNS,
 )
 DETECT_LAYERS = (DETECTIONS, COVERAGE, RUNS)
-LAYERS = (*SURVEY_LAYERS, DETECTIONS, ERRORS)
+LAYERS = (*SURVEY_LAYERS, REGISTER, DETECTIONS, ERRORS)
 
 # These are not listed in gpkg_contents, so that GIS programs do not offer them as layers.
 BOOKKEEPING = (
     "geofacade_generated (layer TEXT, id TEXT, class TEXT, outline BLOB, PRIMARY KEY (layer, id))",
     "geofacade_flights (run_id TEXT PRIMARY KEY, transform TEXT, thumbnail BLOB)",
+    "geofacade_links (register_id TEXT, building_id TEXT, PRIMARY KEY (register_id, building_id))",
     "geofacade_settings (name TEXT PRIMARY KEY, value TEXT)",
 )

@@ -33,10 +33,10 @@ def _rules(layer: Layer) -> list[tuple[str, str, str, int]]:
     suffix, opacity = (", not assessed", 40) if layer is BUILDINGS else ("", 110)
     for name, colour in layer.classes.items():
         label = name.replace("_", " ").capitalize() + suffix
-        rules.append((label, " AND ".join([*rest, f"\"class\" = '{name}'"]), colour, opacity))
+        rules.append((label, " AND ".join([*rest, f"\"{layer.class_field}\" = '{name}'"]), colour, opacity))
     label = "Not assessed" if layer is BUILDINGS else "Other" if layer.classes else layer.name.capitalize()
     if layer.classes:
-        rest.append(f"coalesce(\"class\", '') NOT IN {tuple(layer.classes)}")
+        rest.append(f"coalesce(\"{layer.class_field}\", '') NOT IN {tuple(layer.classes)}")
     return [*rules, (label, " AND ".join(rest), _PLAIN, 40)]
 
 

@@ -83,10 +83,11 @@ class Course:
         """Say what the model learned from, and how."""
         sites, settings = self.sites, self.settings
         places, pictures = sorted({s.name for s in sites if not s.photo}), sum(bool(s.photo) for s in sites)
+        steps = f"{len(history.losses):,} steps of {settings.batch}"
         sources = ", ".join(places + [f"{pictures} pictures"] * bool(pictures))
         return {
             "training_data": f"{sum(len(site.labels) for site in sites):,} labels of {sources}",
-            "training": f"{len(history.losses):,} steps of {settings.batch} from {self.start.origin}, seed {settings.seed}",
+            "training": f"{steps} from {self.start.origin}, seed {settings.seed}",
             **outcome.terms(sites, self.start.spec),
         }
 

@@ -11,7 +11,7 @@ from geofacade.errors import InputError
 from geofacade.jobs.options import worker_count
 from geofacade.labels.confusion import best_confidence
 from geofacade.labels.data import Data
-from geofacade.labels.flags import Flags, Trial, strongest
+from geofacade.labels.flags import Trial, flags_by_class, strongest
 from geofacade.labels.roofs import Inspected, as_roofs
 from geofacade.labels.sites import photo_sites
 from geofacade.labels.splits import split
@@ -78,15 +78,14 @@ def train_damage(
         device=device,
         progress=progress,
     )
-    confidence = _confidence(*trials(runtime, [rehearsal]), trials(runtime, tune))
+    confidence = _confidence(trials(runtime, [rehearsal])[0], trials(runtime, tune))
     spec = replace(spec, thresholds={**spec.thresholds, "confidence": confidence})
     (simulated,) = trials(runtime, [implanted(score, TESTING, resolution_m, scratch / "score.tif")])
     card = course.card(history) | course.report([simulated.sample], confidence, history)
-    damaged, scores = strongest(trials(runtime, score))
-    flags = Flags.of(damaged, scores >= confidence)
+    flags = flags_by_class(trials(runtime, score), confidence)["any"]
     card["scored_on"] = (
         f"Outlines: simulated damage, implanted in {len(simulated.truth.outlines):,} sound roofs. Flags: the labels of "
-        f"{len(damaged):,} real roofs. None was trained or tuned on."
+        f"{flags.damaged + flags.sound:,} real roofs. None was trained or tuned on."
     )
     card["scores"] |= asdict(flags)
     save_with_spec(course.draft, replace(spec, card=card), target)

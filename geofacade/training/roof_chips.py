@@ -18,7 +18,8 @@ from geofacade.roofs.views import RIM_M, alone, outer_rings, upright_frames, war
 from geofacade.store.schema import ATRIUM, ROOFING
 from geofacade.training.augment import weathered, with_precipitation
 from geofacade.training.chips import Chip
-from geofacade.training.implants.canvas import Canvas, Stock
+from geofacade.training.implants.canvas import Canvas, Stock, one_of
+from geofacade.training.implants.lookalikes import add_lookalikes
 from geofacade.training.implants.mix import implant
 from geofacade.training.implants.shapes import TRAINING
 from geofacade.training.roof_painter import House, courtyard_wings, noise, paint_house, random_colour
@@ -102,11 +103,7 @@ class RoofChips:
         """Return the next boards."""
         views: list[tuple[Array, Array, list[str]]] = []
         while sum(view[1].size for view in views) < 0.78 * count * side_px**2:
-            views.append(
-                self._view(
-                    self._roofs[min(np.searchsorted(self._ends, rng.random()), len(self._roofs) - 1)], rng, side_px
-                )
-            )
+            views.append(self._view(self._roofs[int(np.searchsorted(self._ends[:-1], rng.random()))], rng, side_px))
         places, boxes = pack([rgb for rgb, _, _ in views], side_px)
         return [
             _board([(*views[i], boxes[i]) for i in np.flatnonzero(places == board)], side_px) for board in range(count)
@@ -129,6 +126,7 @@ class RoofChips:
         numbers, classes = warped(roof.numbers, matrix, size, cv2.INTER_NEAREST), list(roof.classes)
         if not roof.is_ground and (not roof.is_damaged or rng.random() < 0.2):
             canvas = Canvas(rgb.astype(np.float32), numbers, classes, self._resolution_m, self._stock, rng)
+            add_lookalikes(canvas)
             implant(canvas, TRAINING, damaged=rng.random() < _IMPLANTED_SHARE)
             rgb = canvas.rgb.clip(0, 255).astype(np.uint8)
         rgb = weathered(rgb, rng, keep_hues=True)
@@ -165,9 +163,11 @@ def _on_disk(roofs: Iterator[Roof], stem: Path) -> list[Roof]:
         Roof(
             np.ndarray((*shape, 3), np.uint8, data, start + 2 * shape[0] * shape[1]),
             np.ndarray(shape, np.uint16, data, start),
-            *rest,
+            classes,
+            rings,
+            is_ground,
         )
-        for start, shape, *rest in entries
+        for start, shape, classes, rings, is_ground in entries
     ]
 
 
@@ -175,7 +175,7 @@ def _courtyard_house(stock: Stock, pixel_m: float, rng: np.random.Generator) -> 
     """Paint a tiled house around a court, which the real sites lack."""
     house = House(courtyard_wings(rng), "tile", random_colour("tile", rng), rng.random() < 0.5, rng.uniform(3, 5))
     side = round(28 / pixel_m)
-    ground = stock.grounds[rng.integers(len(stock.grounds))]
+    ground = one_of(stock.grounds, rng)
     rgb = np.pad(ground, ((0, side), (0, side), (0, 0)), "symmetric")[:side, :side].copy()
     outline = shapely.transform(house.outline(14, 14, 0), lambda xy: xy / pixel_m)
     whole = shapely.Polygon(outline.exterior)

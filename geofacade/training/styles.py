@@ -22,7 +22,7 @@ from geofacade.networks.output import save_with_spec
 from geofacade.networks.runtime import load_model, model_path
 from geofacade.networks.spec import ModelSpec
 from geofacade.progress import Progress
-from geofacade.roofs.pictures import roof_pictures
+from geofacade.roofs.inspection import Inspector
 from geofacade.roofs.style import describe
 from geofacade.roofs.style_head import Roofs, accuracies
 from geofacade.store.pictures import Picture
@@ -107,7 +107,8 @@ def _roofs(sites: list[Site], workers: int) -> list[_Roof]:
     roofs: list[_Roof] = []
     for site in sites:
         own = site.labels[shapely.intersects(site.area, shapely.point_on_surface(site.labels.shapes))]
-        roofs += map(_Roof, roof_pictures(site.raster, own.shapes, workers=workers), own.shapes, own.classes)
+        pictures = Inspector(runtime=None, workers=workers).inspect(site.raster, own.shapes)[0]
+        roofs += map(_Roof, pictures, own.shapes, own.classes)
     return roofs
 
 

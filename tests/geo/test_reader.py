@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scenes import place, write_raster
 
-from geofacade.geo import reader
+from geofacade.geo import chunks, reader
 from geofacade.geo.chunks import Chunks
-from geofacade.geo.raster import open_raster
+from geofacade.geo.raster import Raster, open_raster
 from geofacade.geo.reader import read_tiles
 from geofacade.geo.tiles import plan_tiles
 
@@ -29,8 +29,8 @@ def picture():
     return cv2.resize(np.random.default_rng(0).integers(0, 255, (60, 80, 3), np.uint8), (3200, 2400))
 
 
-def mosaic(path, resolution_m):
-    raster = open_raster(path)
+def mosaic(source, resolution_m):
+    raster = source if isinstance(source, Raster) else open_raster(source)
     grid = raster.grid.at_resolution(resolution_m)
     whole = np.zeros((grid.height, grid.width, 3), np.uint8)
     for tile in read_tiles(raster, grid, plan_tiles(grid.width, grid.height, tile_px=256, overlap_px=50).windows):
@@ -84,3 +84,16 @@ def test_gdals_settings_are_left_as_they_were(ortho):
     before = rasterio.env.get_gdal_config("GDAL_CACHEMAX")
     mosaic(ortho, 0.4)
     assert rasterio.env.get_gdal_config("GDAL_CACHEMAX") == before
+
+
+@pytest.mark.parametrize("room", [2**30, 2**21])
+def test_a_second_pass_takes_kept_chunks_up_to_the_limit_and_sees_the_same(tmp_path, monkeypatch, picture, room):
+    path = write_raster(tmp_path / "a.tif", picture[:-3, :-1].transpose(2, 0, 1), place(0.05), tiled=True)
+    expected = [mosaic(path, resolution_m) for resolution_m in (0.2, 0.125)]
+    reads, read = Counter(), Chunks.read
+    monkeypatch.setattr(Chunks, "read", lambda *args: reads.update([args[2]]) or read(*args))
+    monkeypatch.setattr(chunks, "_RESERVE_BYTES", room)
+    with open_raster(path).keeping_for(0.125) as raster:
+        assert np.array_equal(mosaic(raster, 0.2), expected[0])
+    assert np.array_equal(mosaic(raster, 0.125), expected[1])
+    assert set(reads.values()) == ({1} if room > 2**21 else {1, 2})

@@ -165,3 +165,26 @@ class TestTheLoop:
         _, history, _ = fit("a", steps=None, minutes=0.005)
         assert history.seconds >= 0.3
         assert history.checks[-1][0] == len(history.losses)
+
+
+@pytest.mark.parametrize("architecture", [None, "yolov8n-seg-faster"])
+def test_a_roof_model_trains_and_then_surveys(tmp_path, out, architecture):
+    data = [SAMPLE / "village.tif", SAMPLE / "village.roofs.geojson"]
+    done = geofacade.train("damage", data, tmp_path / "m.onnx", architecture=architecture, **QUICK)
+    spec = read_spec(done.model)
+    assert (spec.architecture, spec.resolution_m, len(spec.classes)) == (architecture or "damagenet", 0.125, 6)
+    assert done.card["scores"]["damaged"] + done.card["scores"]["sound"] > 5
+    found = geofacade.survey(VILLAGE[0], out, roof_model=done.model)
+    assert len(found) > 40
+    if architecture is None:  # two steps leave the bundled model's skill as it was
+        assert 6 <= (found["damage_m2"] > 0).sum() <= 16
+
+
+def test_fasternet_blocks_make_yolov8_a_fifth_lighter():
+    from geofacade.networks.architectures import build_network
+
+    plain, faster = (build_network(name, 6) for name in ("yolov8n-seg", "yolov8n-seg-faster"))
+    counts = [sum(weights.numel() for weights in network.parameters()) for network in (plain, faster)]
+    assert counts[1] / counts[0] == pytest.approx(0.78, abs=0.02)
+    block = faster.model[2].m[0]
+    assert block.partial.in_channels * 4 == block.project.out_channels

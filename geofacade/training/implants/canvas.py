@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from geofacade.arrays import Array
 from geofacade.training.roof_painter import noise
 
+_Choice = TypeVar("_Choice")
 _GREY = np.array([0.3, 0.55, 0.15], np.float32)
 
 
@@ -68,7 +70,7 @@ class Canvas:
 
     def colour(self, choices: Sequence[tuple[int, int, int]]) -> Array:
         """Return one of some colours, a little changed."""
-        chosen = np.array(choices[self.rng.integers(len(choices))]) * self.rng.uniform(0.85, 1.1)
+        chosen = np.array(one_of(choices, self.rng)) * self.rng.uniform(0.85, 1.1)
         return np.asarray(chosen * self.rng.uniform(0.95, 1.05, 3), np.float32)
 
     def mean(self, mask: Array) -> Array:
@@ -77,13 +79,13 @@ class Canvas:
 
     def light(self, grain_m: float, mask: Array) -> Array:
         """Return the roof's own light and shade as a factor, without what is finer than a grain."""
-        grey = self.rgb @ _GREY + 10
+        grey: Array = self.rgb @ _GREY + 10
         grey = cv2.GaussianBlur(grey, (0, 0), grain_m / self.pixel_m) if grain_m else grey
         return np.asarray(grey / max(cv2.mean(grey, mask)[0], 10)).clip(0.45, 1.5)
 
     def texture(self, sources: Sequence[Array]) -> Array:
         """Return one of some real textures, mirrored to the canvas's size."""
-        source = sources[self.rng.integers(len(sources))]
+        source = one_of(sources, self.rng)
         move = np.array([[1, 0, self.rng.integers(200)], [0, 1, self.rng.integers(200)]], np.float32)
         return cv2.warpAffine(
             source, move, self.shape[::-1], flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT
@@ -94,7 +96,7 @@ class Canvas:
         return cv2.warpAffine(mask, np.column_stack([np.eye(2), by]), self.shape[::-1], flags=cv2.INTER_NEAREST)
 
     def lay(self, mask: Array, colours: Array, *, height_m: float = 0.0) -> None:
-        """Paint under a mask, as blurred as imagery is. Damage and decoys share this, so that its traces tell nothing."""
+        """Paint under a mask, as blurred as imagery is. Damage and decoys share this, so its traces tell nothing."""
         if height_m:
             self.shade(self.shifted(mask, self.sun * height_m), self.rng.uniform(0.55, 0.95))
         blur = self.rng.uniform(0.45, 0.85)
@@ -115,6 +117,17 @@ class Canvas:
             if self.classes[number - 1] == name:
                 self.numbers[self.numbers == number] = len(self.classes)
         self.numbers[mask > 0] = len(self.classes)
+
+
+def one_of(choices: Sequence[_Choice], rng: np.random.Generator) -> _Choice:
+    """Return any item."""
+    return choices[int(rng.integers(len(choices)))]
+
+
+def rim(mask: Array, inward_px: int, outward_px: int) -> Array:
+    """Return a band along the edge of a mask."""
+    outer, inner = (np.ones((2 * reach + 1,) * 2, np.uint8) for reach in (outward_px, inward_px))
+    return np.asarray(cv2.subtract(cv2.dilate(mask, outer), cv2.erode(mask, inner)))
 
 
 def largest_part(mask: Array) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 
 from geofacade.arrays import Array
 from geofacade.store.schema import ATRIUM
-from geofacade.training.implants.canvas import Canvas, box, largest_part, stripes
+from geofacade.training.implants.canvas import Canvas, box, largest_part, rim, stripes
 from geofacade.training.implants.shapes import Family
 
 _BLUES = [
@@ -26,7 +26,17 @@ _CLOTHS = [
     (38, 38, 44),
     (200, 190, 90),
 ]
-_SHEETS = [(205, 208, 212), (235, 236, 236), (165, 168, 165), (110, 165, 200), (60, 115, 180), (135, 75, 55), (150, 190, 185), (200, 180, 135), (165, 70, 65)]  # fmt: skip
+_SHEETS = [
+    (205, 208, 212),
+    (235, 236, 236),
+    (165, 168, 165),
+    (110, 165, 200),
+    (60, 115, 180),
+    (135, 75, 55),
+    (150, 190, 185),
+    (200, 180, 135),
+    (165, 70, 65),
+]
 _UNDERLAYS = [(150, 115, 85), (175, 135, 95), (120, 100, 85), (185, 165, 140), (45, 40, 36), (25, 24, 24), (75, 60, 48)]
 _TIMBERS = [(150, 120, 88), (120, 105, 90), (175, 160, 135), (95, 72, 52), (170, 168, 160)]
 _WALLS = [(215, 212, 195), (185, 182, 170), (225, 225, 215), (160, 155, 140), (190, 150, 115), (165, 105, 80)]
@@ -50,11 +60,6 @@ def _scatter(canvas: Canvas, where: Array, per_m2: float, radius_px: int = 0) ->
     return cv2.dilate(dots, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (radius_px + 2,) * 2))
 
 
-def _rim(mask: Array, inward_px: int, outward_px: int) -> Array:
-    outer, inner = (np.ones((2 * reach + 1,) * 2, np.uint8) for reach in (outward_px, inward_px))
-    return np.asarray(cv2.dilate(mask, outer) & ~cv2.erode(mask, inner))
-
-
 def tarpaulin(canvas: Canvas, shapes: Family) -> None:
     """Cloth with folds and seams, most often blue and held down by sandbags."""
     rng = canvas.rng
@@ -76,7 +81,7 @@ def tarpaulin(canvas: Canvas, shapes: Family) -> None:
     cloth = colour * np.minimum(tone, 1) + (255 - colour) * (tone - 1).clip(0) * 2.2  # creases catch the sky
     canvas.lay(mask, cloth, height_m=0.1)
     if whole or not is_blue or rng.random() < 0.55:
-        bags = _scatter(canvas, _rim(mask, 3, 0), rng.uniform(0.4, 1.3), 1) | _scatter(
+        bags = _scatter(canvas, rim(mask, 3, 0), rng.uniform(0.4, 1.3), 1) | _scatter(
             canvas, mask, rng.uniform(0.05, 0.5), 1
         )
         canvas.lay(bags, canvas.colour([(235, 235, 235), (215, 215, 210), (45, 55, 75), (30, 30, 34)]), height_m=0.15)
@@ -113,7 +118,7 @@ def missing_tiles(canvas: Canvas, shapes: Family) -> None:
         _unlike(canvas, mask, _UNDERLAYS, 55) * (1 + 0.12 * canvas.noise(0.5) + 0.08 * canvas.noise(0.15))[..., None]
     )
     canvas.lay(bared, under + (canvas.colour(_TIMBERS) - under) * battens[..., None])
-    loose = mask if slipped else _rim(mask, 1, 1) & canvas.bare
+    loose = mask if slipped else rim(mask, 1, 1) & canvas.bare
     density = rng.uniform(3, 6) if slipped else rng.uniform(0.5, 3)
     canvas.lay(_scatter(canvas, loose, density), own * rng.uniform(0.25, 0.55))
     canvas.lay(_scatter(canvas, loose, density), own * rng.uniform(1, 1.3) + rng.uniform(10, 50), height_m=0.1)
@@ -138,13 +143,13 @@ def hole(canvas: Canvas, shapes: Family) -> None:
     for colour in (own * rng.uniform(0.6, 1.1), canvas.colour(_WALLS) * 0.8):
         canvas.lay(_scatter(canvas, heaps, rng.uniform(0.5, 3), int(rng.integers(2))) & mask, colour, height_m=0.2)
     axis = int(rng.integers(2))
-    timbers = (stripes(canvas, canvas.px(0.5, 1.2), 1.2, axis) > 0.5) & (canvas.noise(2) > rng.uniform(-1.5, 1))
+    timbers: Array = (stripes(canvas, canvas.px(0.5, 1.2), 1.2, axis) > 0.5) & (canvas.noise(2) > rng.uniform(-1.5, 1))
     timbers = (timbers | (stripes(canvas, canvas.px(1.5, 4), 1.6, 1 - axis) > 0.5)).view(np.uint8)
     points = cv2.findNonZero(mask).reshape(-1, 2)
     for first, last in points[rng.integers(len(points), size=(rng.integers(6), 2))].tolist():
         cv2.line(timbers, first, last, (1,))
     canvas.lay(timbers & mask, canvas.colour(_TIMBERS), height_m=0.4)
-    canvas.lay(_scatter(canvas, _rim(mask, 1, 1) & canvas.bare, 2), own * rng.uniform(0.6, 1.35))
+    canvas.lay(_scatter(canvas, rim(mask, 1, 1) & canvas.bare, 2), own * rng.uniform(0.6, 1.35))
     canvas.mark(mask, "collapse")
 
 
@@ -161,7 +166,7 @@ def roofless(canvas: Canvas, _: Family) -> None:
     ):
         return
     mask, thickness = fitted, int(rng.integers(1, 4))
-    walls, rooms = _rim(mask, thickness, 0), [cv2.boundingRect(mask)]
+    walls, rooms = rim(mask, thickness, 0), [cv2.boundingRect(mask)]
     while rooms:
         x, y, width, height = rooms.pop()
         cut = int(max(width, height) * rng.uniform(0.33, 0.67))
@@ -199,7 +204,7 @@ def growth(canvas: Canvas, shapes: Family) -> None:
     """Creepers, grass or shrubs that are rooted on the roof."""
     if (mask := _fitted(canvas, shapes.ragged(canvas, canvas.px(1.5, 7)))) is None:
         return
-    tufts = _scatter(canvas, _rim(mask, 0, 2) & canvas.bare, 1.5)
+    tufts = _scatter(canvas, rim(mask, 0, 2) & canvas.bare, 1.5)
     foliage(canvas, (mask & (canvas.noise(0.4) > canvas.rng.uniform(-3, -1))) | tufts, canvas.rng.uniform(0.05, 0.4))
     canvas.mark(mask, "plant")
 
@@ -213,12 +218,12 @@ def court(canvas: Canvas, _: Family) -> None:
     if size.min() * canvas.pixel_m < 1.5 or (cv2.dilate(mask, np.ones((13, 13), np.uint8)) > canvas.bare).any():
         return
     canvas.shade(
-        _rim(mask, 0, int(canvas.px(0.6, 1.6))) & canvas.shifted(mask, canvas.sun * 3) & canvas.bare,
+        rim(mask, 0, int(canvas.px(0.6, 1.6))) & canvas.shifted(mask, canvas.sun * 3) & canvas.bare,
         rng.uniform(0.75, 1),
     )
     floor = canvas.texture(canvas.stock.grounds)
     floor += (canvas.colour(_WALLS) * rng.uniform(0.5, 0.95) - floor) * rng.uniform(0.3, 0.9)
     _sunk(canvas, mask, floor, rng.uniform(1.5, 3), rng.uniform(0.3, 0.7))
-    canvas.shade(_rim(mask, 2, 0), rng.uniform(0.45, 0.8))
+    canvas.shade(rim(mask, 2, 0), rng.uniform(0.45, 0.8))
     canvas.lay(_scatter(canvas, mask, 0.15, 2) & mask, canvas.colour(_LEAVES + _SHEETS))
     canvas.mark(mask, ATRIUM)

@@ -3,11 +3,22 @@
 import cv2
 import numpy as np
 
-from geofacade.training.implants.canvas import Canvas, box, stripes
+from geofacade.arrays import Array
+from geofacade.training.implants.canvas import Canvas, box, rim, stripes
 from geofacade.training.implants.damage import foliage
 from geofacade.training.implants.shapes import Family
 
-_PAINTS = [(45, 115, 190), (60, 145, 205), (35, 80, 150), (95, 165, 205), (85, 120, 170), (70, 150, 125), (120, 200, 185), (190, 80, 80), (200, 110, 70)]  # fmt: skip
+_PAINTS = [
+    (45, 115, 190),
+    (60, 145, 205),
+    (35, 80, 150),
+    (95, 165, 205),
+    (85, 120, 170),
+    (70, 150, 125),
+    (120, 200, 185),
+    (190, 80, 80),
+    (200, 110, 70),
+]
 _PANELS = [(44, 54, 84), (70, 80, 115), (105, 110, 135), (35, 38, 48), (90, 110, 170)]
 _TANKS = [(30, 30, 34), (40, 150, 115), (40, 100, 185), (225, 225, 225), (215, 180, 60), (170, 172, 176)]
 
@@ -55,7 +66,7 @@ def panels(canvas: Canvas, _: Family) -> None:
     size = np.array(pitch) * (rng.integers(2, 8), rng.integers(1, 3))
     mask = box(canvas, middle, *size) & cv2.erode(canvas.bare, np.ones((5, 5), np.uint8))
     frames = np.maximum(stripes(canvas, pitch[0], 0.8, 1), stripes(canvas, pitch[1], 0.8, 0))
-    frames = np.maximum(frames, mask & ~cv2.erode(mask, np.ones((3, 3), np.uint8)))[..., None] * rng.uniform(0.3, 0.9)
+    frames = np.maximum(frames, rim(mask, 1, 0))[..., None] * rng.uniform(0.3, 0.9)
     colour = canvas.colour(_PANELS)
     canvas.lay(mask, colour + (210 - colour) * frames, height_m=0.15)
 
@@ -83,8 +94,8 @@ def tanks(canvas: Canvas, _: Family) -> None:
 def pots(canvas: Canvas, _: Family) -> None:
     """Plants in pots along the edge of a terrace."""
     inner = cv2.erode(canvas.bare, np.ones((9, 9), np.uint8))
-    edge = inner & ~cv2.erode(inner, np.ones((3, 3), np.uint8)) & (canvas.noise(5) > 0)
-    dots = edge & (canvas.rng.random(canvas.shape) < 0.15)
+    edge = rim(inner, 1, 0) & (canvas.noise(5) > 0)
+    dots: Array = edge & (canvas.rng.random(canvas.shape) < 0.15)
     foliage(canvas, cv2.dilate(dots, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (4, 4))), 0.3)
 
 

@@ -1,0 +1,67 @@
+"""The result of a command that writes a survey, as text and as fields."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import geopandas
+
+_FIRST = 5
+_SHOWN = ("priority", "building_id", "register_id", "class", "condition", "damage_m2", "damage_fraction")
+
+Result = tuple[str, dict[str, Any]]
+
+
+def layer_summary(frame: "geopandas.GeoDataFrame", layer: str, output: Path) -> Result:
+    """Count a layer's features, by class and by condition."""
+    area_m2 = round(float(frame["area_m2"].sum()), 1)
+    counts = {
+        field: frame[field].value_counts().sort_index().to_dict() for field in ("class", "condition") if field in frame
+    }
+    lines = [f"{output}: {len(frame):,} {layer if len(frame) != 1 else layer[:-1]}, {area_m2:,.0f} m² in all"]
+    if counts["class"]:
+        lines.append(f"  {_listed(counts['class'])}")
+    if graded := counts.get("condition"):
+        rest = len(frame) - sum(graded.values())
+        lines.append(f"  {_listed(graded | ({'not assessed': rest} if rest else {}))}")
+    return "\n".join(lines), {"output": output, "layer": layer, "count": len(frame), "area_m2": area_m2, **counts}
+
+
+def survey_summary(buildings: "geopandas.GeoDataFrame", output: Path) -> Result:
+    """Add the damage, the register and the buildings to visit first."""
+    from geofacade.jobs.summary import summary  # only now, so that `--help` does not wait for GDAL
+
+    (text, fields), more = layer_summary(buildings, "buildings", output), summary(output.expanduser())
+    lines, areas = [text], buildings["damage_m2"]
+    totals = {"damaged": int((areas > 0).sum()), "damage_m2": round(float(areas.sum()), 1)}
+    if totals["damaged"]:
+        roofs = f"{totals['damaged']:,} roof{'s' * (totals['damaged'] != 1)}"
+        lines.append(f"Damage on {roofs}, {totals['damage_m2']:,.0f} m² in all\n  {_listed(more.damage)}")
+    if more.register:
+        lines.append(f"Register\n  {_listed({status.replace('_', ' '): n for status, n in more.register.items()})}")
+    if gone := more.not_found:
+        rest = f" and {len(gone) - 2 * _FIRST:,} more" if len(gone) > 2 * _FIRST else ""
+        lines.append(f"  Not found, perhaps demolished: {', '.join(map(_plain, gone[: 2 * _FIRST]))}{rest}")
+    urgent = buildings[buildings["risk_score"] > 0].sort_values("priority").head(_FIRST)[list(_SHOWN)]
+    first = urgent.astype(object).where(urgent.notna(), None).to_dict("records")
+    lines += ["Visit first"] * bool(first) + [_building(row) for row in first]
+    return "\n".join(lines), fields | totals | asdict(more) | {"first": first}
+
+
+def _building(row: dict[str, Any]) -> str:
+    facts = [
+        row["register_id"] and f"listed as {row['register_id']}",
+        row["class"],
+        row["damage_m2"] and f"{row['damage_m2']:,.0f} m² damaged ({row['damage_fraction']:.0%})",
+    ]
+    return _plain(f"  {row['priority']}. {row['building_id']}  {row['condition']}  {', '.join(filter(None, facts))}")
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{_plain(name)}: {count:,}" for name, count in counts.items())
+
+
+def _plain(text: object) -> str:
+    """Keep people's text from steering the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(text))
