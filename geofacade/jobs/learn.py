@@ -13,7 +13,7 @@ from geofacade.geo.outlines import multipolygons
 from geofacade.jobs.options import PathLike, as_path, worker_count
 from geofacade.labels.names import spellings
 from geofacade.networks.output import check_model_output, save_with_spec
-from geofacade.networks.runtime import load_model, model_path
+from geofacade.networks.runtime import bundled_models, load_model, model_path
 from geofacade.progress import Progress, silent
 from geofacade.roofs.style import describe
 from geofacade.roofs.style_head import Roofs, accuracies
@@ -74,7 +74,7 @@ def learn(
     """
     path, target, workers = as_path(gpkg), None if output is None else as_path(output), worker_count(workers)
     if target:
-        check_model_output(target, [path, model_path(_BASE_MODEL)])
+        check_model_output(target, [path, *bundled_models().values()])
     with reading(path) as package:
         table, pictures = package.read(BUILDINGS), read_pictures(package)
         outlines = multipolygons(table.geometries)

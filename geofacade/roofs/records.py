@@ -51,7 +51,8 @@ class Records:
         table = package.read(BUILDINGS).counted
         outlines = multipolygons(table.geometries)
         shapely.prepare([ground, self.sharp_ground])
-        shown = shapely.intersects(ground, shapely.point_on_surface(outlines)) & list(map(is_shown, table.rows))
+        shown = shapely.intersects(ground, shapely.point_on_surface(outlines))
+        shown &= np.array([is_shown(row) for row in table.rows], bool)
         shown |= np.array([key in self._places for key in shapely.to_wkb(outlines)], bool)
         ids = [row["building_id"] for row in compress(table.rows, shown)]
         places = np.array(self._look_at(outlines[shown]), int)

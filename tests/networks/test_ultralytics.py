@@ -3,6 +3,7 @@
 import fractions
 import os
 import sys
+from functools import partial
 
 import cv2
 import numpy as np
@@ -25,6 +26,12 @@ def yolo(torch):
     return ultralytics().YOLO
 
 
+@pytest.fixture(autouse=True)
+def _exact_outlines(monkeypatch):
+    """Masks are compared pixel by pixel, before the tracing simplifies them."""
+    monkeypatch.setattr("geofacade.inference.decode.trace", partial(trace, simplify=False))
+
+
 def tile_of(path, side=640, at=(0, 0), shrink=1):
     with rasterio.open(path) as file:
         bands = file.read(window=((at[0], at[0] + side * shrink), (at[1], at[1] + side * shrink)))
@@ -40,7 +47,7 @@ def cpu(path, precision="f32"):
 
 
 def assert_agrees(found, result):
-    """The same objects in the same order of score. Only the tracing's simplification may differ."""
+    """The same objects in the same order of score."""
     boxes = result.boxes
     if result.masks is None:
         expected, limit_px = shapely.box(*boxes.xyxy.numpy().T), 0.05
