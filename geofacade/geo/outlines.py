@@ -1,11 +1,13 @@
 """From masks to valid polygons, and polygons that do not overlap."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
 import shapely
+from affine import Affine
+from rasterio.features import rasterize
 
 from geofacade.arrays import Array, Geometries
 
@@ -135,3 +137,26 @@ def separate(outlines: Geometries, rank: Array, *, gap: float) -> Geometries:
     inside = shapely.covers(shapely.buffer(result[cut], gap / 2, join_style="mitre"), opened)
     result[cut] = np.where(inside, opened, result[cut])
     return multipolygons(result)
+
+
+def patches_of(numbers: Array, boxes: Array, which: Iterable[int]) -> Iterator[Patch]:
+    """Yield some of the regions that OpenCV has numbered, given its statistics of them."""
+    for number in which:
+        x, y, width, height = boxes[number, :4].tolist()
+        yield (numbers[y : y + height, x : x + width] == number).view(np.uint8), x, y
+
+
+def trace_regions(mask: Array, *, simplify: bool = True, least_px: int = 0) -> Geometries:
+    """Return the outline of each connected region of a mask that has enough pixels."""
+    _, numbers, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)
+    return trace(patches_of(numbers, boxes, np.flatnonzero(boxes[1:, 4] >= least_px) + 1), simplify=simplify)
+
+
+def burnt(outlines: Iterable[shapely.Geometry], window: tuple[int, int, int, int]) -> Array:
+    """Return a mask of the pixels of a window whose centres lie in any of the outlines. It undoes `trace`."""
+    left, top, right, bottom = window
+    shapes, size = [outline for outline in outlines if not outline.is_empty], (bottom - top, right - left)
+    # Half a pixel to one side, since GDAL takes the identity for a raster that has no place.
+    moved = shapely.transform(shapes, lambda xy: xy - (left - 0.5, top))
+    mask: Array = rasterize(moved, size, transform=Affine.translation(0.5, 0), dtype=np.uint8)
+    return mask.view(bool)

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
 
-from geofacade.arrays import Array, Geometries
-from geofacade.geo.outlines import trace
+from geofacade.arrays import Array
+from geofacade.geo.outlines import trace_regions
 from geofacade.labels.photos import Photo, Pictures, Shape, blaming, picture_size
 
 _IGNORE = 255
@@ -26,7 +25,7 @@ def read_masks(paths: list[Path], pictures: Pictures, names: Mapping[int, str] |
                 raise ValueError(f"it has {len(present)} values, so it was smoothed or is a picture, and not a mask")
             picture = pictures.find(path, path.name, path.name.replace("_mask", ""))
             size = picture_size(picture, (values.shape[1], values.shape[0]))
-            found[path] = picture, size, {value: _patches(values == value) for value in present}
+            found[path] = picture, size, {value: trace_regions(values == value, simplify=False) for value in present}
     is_binary = {value for *_, patches in found.values() for value in patches} == {_IGNORE}
     photos = []
     for path, (picture, size, patches) in found.items():
@@ -57,11 +56,3 @@ def _name(value: int, names: Mapping[int, str] | None) -> str:
     if names and value not in names:
         raise ValueError(f"the value {value} is not one of the {len(names)} named classes, of which 0 is background")
     return names[value] if names else str(value)
-
-
-def _patches(mask: Array) -> Geometries:
-    _, numbers, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)
-    boxes = enumerate(stats[1:, :4].tolist(), 1)
-    return trace(
-        (((numbers[y : y + h, x : x + w] == n).view(np.uint8), x, y) for n, (x, y, w, h) in boxes), simplify=False
-    )
