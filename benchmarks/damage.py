@@ -13,6 +13,7 @@ import rasterio
 import shapely
 import torch
 from rasterio.enums import Resampling
+from tables import table
 from torch.utils.flop_counter import FlopCounterMode
 
 import geofacade
@@ -30,12 +31,6 @@ from geofacade.training.implants.trial import implanted
 
 SPLITS = Path(__file__).parents[1] / "training_data/splits.toml"
 FLAGS = ["Damaged, flagged", "Sound, flagged", "Precision"]
-
-
-def table(heading, rows):
-    print(f"\n| {' | '.join(heading)} |\n{'|---' * len(heading)}|")
-    for row in rows:
-        print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row), "|", flush=True)
 
 
 def counts(flags):

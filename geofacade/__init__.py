@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from geofacade.jobs.demo import demo
     from geofacade.jobs.detect import detect
     from geofacade.jobs.evaluate import evaluate
+    from geofacade.jobs.facade import facade
     from geofacade.jobs.learn import learn
     from geofacade.jobs.models import models
     from geofacade.jobs.refresh import refresh
     from geofacade.jobs.survey import survey
+    from geofacade.jobs.temperatures import temperatures
     from geofacade.training.train import train
 
 __all__ = [
@@ -25,10 +27,12 @@ __all__ = [
     "demo",
     "detect",
     "evaluate",
+    "facade",
     "learn",
     "models",
     "refresh",
     "survey",
+    "temperatures",
     "train",
 ]
 

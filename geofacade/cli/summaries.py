@@ -1,5 +1,7 @@
 """The result of a command that writes a survey, as text and as fields."""
 
+import json
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -47,6 +49,26 @@ def survey_summary(buildings: "geopandas.GeoDataFrame", output: Path) -> Result:
     first = urgent.astype(object).where(urgent.notna(), None).to_dict("records")
     lines += ["Visit first"] * bool(first) + [_building(row) for row in first]
     return "\n".join(lines), fields | totals | asdict(more) | {"first": first}
+
+
+def facade_summary(anomalies: "geopandas.GeoDataFrame", output: Path) -> Result:
+    """Count the anomalies and the pictures, and say how the survey stood to the limits."""
+    from geofacade.facades.conditions import LIMITS
+
+    views, count = anomalies.attrs["views"], len(anomalies)
+    classes, kinds = anomalies["class"].value_counts().sort_index().to_dict(), Counter(view["kind"] for view in views)
+    stated = json.loads(views[0]["conditions"])
+    area_m2 = round(float(anomalies["area_m2"].sum()), 2) if anomalies["area_m2"].notna().any() else None
+    lines = [
+        f"{output}: {count:,} facade anomal{'y' if count == 1 else 'ies'}" + f", {area_m2} m² in all" * bool(area_m2),
+        *([f"  {_listed(classes)}"] if classes else []),
+        *(["  Give --conditions to have their causes named."] if classes and not stated["conditions"] else []),
+        f"Pictures\n  {_listed(kinds)}",
+        "Limits",
+        *(f"  {LIMITS[name]}: {state}" for name, state in stated["limits"].items()),
+    ]
+    fields = {"layer": "facade_anomalies", "count": count, "area_m2": area_m2, "class": classes}
+    return "\n".join(lines), {"output": output, **fields, "pictures": kinds, "limits": stated["limits"]}
 
 
 def _building(row: dict[str, Any]) -> str:

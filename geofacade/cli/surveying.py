@@ -8,7 +8,7 @@ from typer import Argument, Option
 import geofacade
 from geofacade.cli.app import Conf, Device, Json, Output, Precision, Resolution, StyleModel, Workers, app
 from geofacade.cli.reporting import reporting
-from geofacade.cli.summaries import layer_summary, survey_summary
+from geofacade.cli.summaries import facade_summary, layer_summary, survey_summary
 
 
 @app.command()
@@ -19,12 +19,14 @@ def demo(
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Survey a simulated sample village."""
+    """Survey a simulated sample village and one of its walls."""
     with reporting(as_json=as_json) as reporter:
         done = geofacade.demo(output, device=device, progress=reporter.progress)
         hint = f"\nThe village is simulated. Open the file in QGIS, over {done.orthophoto}."
         text, fields = survey_summary(done.buildings, done.geopackage)
-        reporter.result(text + hint, fields)
+        on_wall, wall_fields = facade_summary(done.anomalies, done.geopackage)
+        counts = "\n".join(on_wall.splitlines()[:2])
+        reporter.result(f"{text}\n{counts}{hint}", fields | {"facade": wall_fields})
 
 
 @app.command()

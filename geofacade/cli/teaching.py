@@ -45,7 +45,7 @@ def learn(
 
 @app.command()
 def train(
-    recipe: Annotated[Literal["buildings", "damage", "objects", "style"], Argument(help="What to learn.")],
+    recipe: Annotated[Literal["bridges", "buildings", "damage", "objects", "style"], Argument(help="What to learn.")],
     data: Annotated[list[Path], Argument(help="Orthophotos, each with its labels after it, or labelled pictures.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The same command resumes a training.")],
     preset: Annotated[Literal["default", "paper"], Option(help="paper needs a GPU to finish in a day.")] = "default",

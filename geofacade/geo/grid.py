@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import shapely
@@ -15,14 +16,33 @@ from geofacade.geo.measure import ground_axes
 # A scale this close to a power of two is taken as that power, which needs no interpolation.
 _SNAP = 0.005
 
+_Shapes = TypeVar("_Shapes")
+"""One geometry, or an array of them."""
 
-def transformed(geometries: Geometries, transform: Affine) -> Geometries:
+
+def transformed(geometries: _Shapes, transform: Affine) -> _Shapes:
     """Apply an affine transform to every geometry."""
     matrix = np.array(tuple(transform)[:6]).reshape(2, 3)
-    moved: Geometries = shapely.transform(
+    moved: _Shapes = shapely.transform(
         geometries, lambda xy: xy[:, :1] * matrix[:, 0] + xy[:, 1:] * matrix[:, 1] + matrix[:, 2]
     )
     return moved
+
+
+def projected(geometries: _Shapes, homography: Array) -> _Shapes:
+    """Apply a 3 × 3 projective matrix to every geometry."""
+
+    def move(xy: Array) -> Array:
+        scaled = xy @ homography[:, :2].T + homography[:, 2]
+        return np.asarray(scaled[:, :2] / scaled[:, 2:])
+
+    moved: _Shapes = shapely.transform(geometries, move)
+    return moved
+
+
+def shifted(homography: Array, x: float, y: float) -> Array:
+    """Return a projective matrix whose results are moved."""
+    return np.asarray(np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]) @ homography)
 
 
 def each_transformed(geometries: Geometries, matrices: Array) -> Geometries:

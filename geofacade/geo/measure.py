@@ -9,6 +9,8 @@ from pyproj import CRS, Transformer
 
 from geofacade.arrays import Array, Geometries
 
+WGS84 = CRS.from_epsg(4326)
+
 
 def ground_axes(crs: CRS, xy: Array) -> Array:
     """Return, for each point, the 2 × 2 matrix that takes a step in map units to metres east and north."""
@@ -36,6 +38,25 @@ def local_metres(geometries: Geometries, crs: CRS) -> Affine:
     middle = np.nanmedian(shapely.bounds(geometries).reshape(-1, 2), axis=0)
     axes = ground_axes(crs, middle[None])[0]
     return Affine(*np.column_stack([axes, -axes @ middle]).ravel())
+
+
+def reprojected(geometries: Geometries, source: CRS, target: CRS) -> Geometries:
+    """Return geometries in another CRS, and None for each that has no place in it."""
+    if source.equals(target, ignore_axis_order=True):
+        return geometries
+    if source.geodetic_crs is None or target.geodetic_crs is None:
+        return np.full(len(geometries), None)
+    step = Transformer.from_crs(source, target.to_2d(), always_xy=True).transform
+    moved: Geometries = shapely.transform(geometries, step, interleaved=False)
+    moved[~np.isfinite(shapely.bounds(moved)).all(axis=1)] = None
+    return moved
+
+
+def length_m(line: shapely.Geometry, crs: CRS) -> float:
+    """Return the length on the ground of a short line, or NaN if it lies off the globe."""
+    xy = shapely.get_coordinates(line)
+    with np.errstate(invalid="ignore"):
+        return float(np.hypot(*ground_axes(crs, xy.mean(axis=0, keepdims=True))[0] @ np.diff(xy, axis=0).T).sum())
 
 
 def area_m2(geometries: Geometries, crs: CRS) -> Array:

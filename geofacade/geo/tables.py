@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -79,20 +79,31 @@ def read_table(source: Path, crs: CRS | None) -> geopandas.GeoDataFrame:
     return frame.set_geometry(shapes, crs=crs or ("EPSG:4326" if "lon" in sheet.columns else None))
 
 
-def _workbook(source: Path) -> list[_Sheet]:
-    """Return the sheets that have places. Formulas give the values that were last saved."""
+@contextmanager
+def worksheets(source: Path) -> Iterator[list[Any]]:
+    """Open the sheet that a source names, or all. Formulas give the values that were last saved."""
     import openpyxl  # only now, since it takes a tenth of a second
     from openpyxl.utils.exceptions import InvalidFileException
 
-    path, named, sheets = source_file(source), named_layer(source), []
+    path, named = source_file(source), named_layer(source)
     try:
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-            for page in [book[named]] if named else book.worksheets:
+            pages = [book[named]] if named else book.worksheets
+            for page in pages:
                 page.reset_dimensions()  # some programs state them wrongly
-                sheets.append(_with_places(page.title, (list(map(_text, row)) for row in page.iter_rows()), path))
+            yield pages
     except (InvalidFileException, BadZipFile, KeyError, ValueError, TypeError, SyntaxError) as error:
         cause = f"has no sheet {named!r}, or " * bool(named)
         raise InputError(f"{path} {cause}cannot be read as an XLSX workbook. Save it again as one.") from error
+
+
+def _workbook(source: Path) -> list[_Sheet]:
+    """Return the sheets that have places."""
+    with worksheets(source) as pages:
+        sheets = [
+            _with_places(page.title, (list(map(_text, row)) for row in page.iter_rows()), source_file(source))
+            for page in pages
+        ]
     return list(filter(None, sheets))
 
 

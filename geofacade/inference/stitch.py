@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import shapely
 
-from geofacade.arrays import Array, groups_of
+from geofacade.arrays import Array, groups_of, linked_groups
 from geofacade.geo.outlines import multipolygons, near_pairs
 from geofacade.geo.tiles import Tiling
 from geofacade.inference.findings import Findings
@@ -23,7 +23,7 @@ def stitch(by_tile: Mapping[int, Findings], tiling: Tiling, *, boxes: bool) -> F
     counts = shapely.intersects(cores[tiles], pieces.outlines)
     pieces, tiles = pieces[counts], tiles[counts]
     views, bounds = tiling.views[tiles], shapely.bounds(pieces.outlines)
-    groups = _groups(len(pieces), find_links(pieces, tiles, views, boxes=boxes))
+    groups = linked_groups(len(pieces), find_links(pieces, tiles, views, boxes=boxes))
     alone = np.bincount(groups)[groups] == 1
     # So does the neighbour for a piece that lies mostly on its side, and that it did not confirm.
     kept = alone & (margins(np.tile((bounds[:, :2] + bounds[:, 2:]) / 2, 2), tiling.cores[tiles]) >= 0)
@@ -43,17 +43,6 @@ def stitch(by_tile: Mapping[int, Findings], tiling: Tiling, *, boxes: bool) -> F
     found = without_duplicates(found.with_outlines(multipolygons(found.outlines)), boxes=boxes)
     corners = shapely.bounds(found.outlines)
     return found[np.lexsort((corners[:, 0], corners[:, 1]))]
-
-
-def _groups(count: int, links: Array) -> Array:
-    """Return for each piece the lowest piece that links lead to."""
-    groups = np.arange(count)
-    while (groups[links[:, 0]] != groups[links[:, 1]]).any():
-        ends = groups[links]
-        np.minimum.at(groups, ends.max(axis=1), ends.min(axis=1))
-        while (groups != groups[groups]).any():
-            groups = groups[groups]
-    return groups
 
 
 def _merged(pieces: Findings, *, boxes: bool) -> Findings:

@@ -8,10 +8,14 @@ from pathlib import Path
 import geopandas
 
 from geofacade.errors import InputError
+from geofacade.jobs.facade import facade
 from geofacade.jobs.options import PathLike, as_path
+from geofacade.jobs.refresh import refresh
 from geofacade.jobs.survey import survey
 from geofacade.networks.runtime import Device
 from geofacade.progress import Progress, silent
+
+_WALL = (700015.11, 2679863.66, 700025.5, 2679866.11)  # the south wall of a traditional house
 
 
 @dataclass(frozen=True)
@@ -21,10 +25,12 @@ class Demo:
     orthophoto: Path
     geopackage: Path
     buildings: geopandas.GeoDataFrame
+    thermogram: Path
+    anomalies: geopandas.GeoDataFrame
 
 
 def demo(output: PathLike = "geofacade-demo", *, device: Device = "auto", progress: Progress = silent) -> Demo:
-    """Survey the simulated sample village, and leave its orthophoto and GeoPackage in a folder.
+    """Survey the simulated sample village and one of its walls, and leave the pictures and the GeoPackage in a folder.
 
     Parameters
     ----------
@@ -36,19 +42,35 @@ def demo(output: PathLike = "geofacade-demo", *, device: Device = "auto", progre
     Returns
     -------
     Demo
-        The paths of both files, and the buildings.
+        The paths of the files, the buildings, and the wall's anomalies.
     """
-    package = Path(__file__).parents[1]
-    # A wheel carries the sample inside the package, and a checkout beside it.
-    sample = next(path for root in (package, package.parent) if (path := root / "sample_data" / "village.tif").exists())
     folder = as_path(output)
-    orthophoto, geopackage = folder / "simulated-village.tif", folder / "simulated-village.gpkg"
     if folder.is_file():
         raise InputError(f"{folder} is a file. Name a folder for the demo.")
-    if not orthophoto.exists():
+    orthophoto, thermogram = (_copied(name, folder) for name in ("village.tif", "facade.tif"))
+    geopackage = folder / "simulated-village.gpkg"
+    survey(orthophoto, geopackage, village="Sample village (simulated)", device=device, progress=progress)
+    anomalies = facade(
+        thermogram,
+        geopackage,
+        wall=_WALL,
+        conditions="heating",
+        indoor=20,
+        outdoor=0,
+        wind=1,
+        hours_since_sun=12,
+        progress=progress,
+    )
+    return Demo(orthophoto, geopackage, refresh(geopackage), thermogram, anomalies)
+
+
+def _copied(name: str, folder: Path) -> Path:
+    package, copy = Path(__file__).parents[1], folder / f"simulated-{name}"
+    # A wheel carries the samples inside the package, and a checkout beside it.
+    sample = next(path for root in (package, package.parent) if (path := root / "sample_data" / name).exists())
+    if not copy.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(sample, orthophoto)
-    elif not filecmp.cmp(sample, orthophoto, shallow=False):
-        raise InputError(f"{orthophoto} is not this version's sample, and was left as it is. Name another folder.")
-    buildings = survey(orthophoto, geopackage, village="Sample village (simulated)", device=device, progress=progress)
-    return Demo(orthophoto, geopackage, buildings)
+        shutil.copyfile(sample, copy)
+    elif not filecmp.cmp(sample, copy, shallow=False):
+        raise InputError(f"{copy} is not this version's sample, and was left as it is. Name another folder.")
+    return copy

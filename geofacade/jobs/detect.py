@@ -83,8 +83,7 @@ def detect(
         inputs=[source.path],
         models={loaded.name: loaded.sha256},
         settings=scanner.settings(grid) | {"tile": tile, "overlap": overlap},
-        coverage=coverage,
-        thumbnail=scan.thumbnail,
+        flight=(coverage, scan.thumbnail),
     )
 
     progress("Saving", 0, 1)

@@ -13,7 +13,7 @@ from geofacade.store.runs import Run, record
 @contextmanager
 def recorded(package: Package, run: Run) -> Iterator[None]:
     """Record a run, let the block merge its findings, and derive the totals."""
-    if run.coverage.is_empty:
+    if run.flight and run.flight[0].is_empty:
         message = f"{run.inputs[0]} shows no ground here: its pixels are all transparent, nodata, black or white."
         warnings.warn(message, GeofacadeWarning, stacklevel=2)
     record(package, run)

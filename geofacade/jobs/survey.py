@@ -164,8 +164,7 @@ def survey(
             inputs=inputs,
             models={model.name: model.sha256 for model in (finder, styler, inspector.runtime and roofer) if model},
             settings=scanner.settings(grid) | inspector.settings | {name: note for name, note in notes.items() if note},
-            coverage=coverage,
-            thumbnail=scan.thumbnail,
+            flight=(coverage, scan.thumbnail),
             village=village,
             survey_date=survey_date,
         )

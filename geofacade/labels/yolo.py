@@ -9,7 +9,7 @@ import yaml
 
 from geofacade.labels.photos import Photo, Pictures, Shape, blaming, checked, label_bytes, picture_size, polygon
 
-NAME_LISTS = ("classes.txt", "class_names.txt", "obj.names")
+NAME_LISTS = ("classes.txt", "class_names.txt", "label_names.txt", "obj.names")
 _SLACK = 0.1
 
 

@@ -26,7 +26,7 @@ def save_model(network: nn.Module, spec: ModelSpec, path: Path, *, fp16: bool = 
         warnings.simplefilter("ignore")  # the tracer's notes on shapes, which are fixed here
         torch.onnx.export(
             network.eval(),
-            (torch.zeros(batch_size, 3, *spec.input_px),),
+            (torch.zeros((batch_size, 2) if spec.task == "shapes" else (batch_size, 3, *spec.input_px)),),
             buffer,  # type: ignore[arg-type]
             input_names=["images"],
             opset_version=17,

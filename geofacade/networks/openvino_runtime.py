@@ -62,6 +62,8 @@ class OpenVinoRuntime:
     def __init__(self, path: Path, *, f32: bool, streams: int) -> None:
         ov = openvino()
         network, self.spec = _read(path)
+        if self.spec.task == "shapes":
+            raise InputError(f"{path} judges the shapes of thermal bridges. Give it to `facade` as --bridge-model.")
         batch = network.input().get_partial_shape()[0]
         self.batch_size: int = batch.get_length() if batch.is_static else 1
         network.reshape([self.batch_size, 3, *self.spec.input_px])

@@ -59,6 +59,12 @@ def model_path(name: str | os.PathLike[str]) -> Path:
     return path
 
 
+def sha256_of(path: Path) -> str:
+    """Return what tells a file from any other."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def load_model(
     name: str | os.PathLike[str],
     *,
@@ -72,8 +78,7 @@ def load_model(
         if value not in allowed:
             raise InputError(f"The {option} {value!r} is unknown. Choose from {', '.join(allowed)}.")
     path = model_path(name)
-    with path.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    sha256 = sha256_of(path)
     runtime = _runtime(path, sha256, "cpu" if for_styles else resolved(device, path), precision, workers)
     if (runtime.spec.task == "style") != for_styles:
         kinds = ("finds objects", "tells roof styles apart")

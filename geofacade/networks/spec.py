@@ -14,9 +14,10 @@ METADATA_KEY = "geofacade"
 PLAIN = "ultralytics"
 """The architecture of an export from elsewhere, which torch cannot rebuild."""
 
-Task = Literal["maps", "regions", "segment", "detect", "style"]
+Task = Literal["maps", "regions", "segment", "detect", "style", "shapes"]
 """A roof map and an edge map; a map for each class, of which the first is the surface that the others lie on;
-Ultralytics' masks; Ultralytics' boxes; feature maps that describe one roof."""
+Ultralytics' masks; Ultralytics' boxes; feature maps that describe one roof; the chance that a shape is a thermal
+bridge."""
 
 
 @dataclass(frozen=True, kw_only=True)

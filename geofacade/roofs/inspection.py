@@ -5,7 +5,6 @@ from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
 from affine import Affine
 
 from geofacade.arrays import Array, Geometries, groups_of

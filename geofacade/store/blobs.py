@@ -15,11 +15,11 @@ _LITTLE_ENDIAN_WITH_ENVELOPE = 0b011
 _EMPTY = 0b10000
 
 
-def to_blobs(geometries: Geometries, srs_id: int) -> list[bytes]:
-    """Encode geometries that are not empty."""
+def to_blobs(geometries: Geometries, srs_id: int) -> list[bytes | None]:
+    """Encode geometries that are not empty. A missing one gives None."""
     envelopes = shapely.bounds(geometries)[:, [0, 2, 1, 3]].tolist()
     return [
-        struct.pack("<2sBBi4d", b"GP", 0, _LITTLE_ENDIAN_WITH_ENVELOPE, srs_id, *envelope) + wkb
+        wkb and struct.pack("<2sBBi4d", b"GP", 0, _LITTLE_ENDIAN_WITH_ENVELOPE, srs_id, *envelope) + wkb
         for envelope, wkb in zip(envelopes, shapely.to_wkb(geometries, flavor="iso"), strict=True)
     ]
 

@@ -13,6 +13,7 @@ from geofacade.arrays import Geometries
 from geofacade.errors import GeofacadeWarning
 from geofacade.geo.measure import area_m2
 from geofacade.geo.outlines import multipolygons, overlaps
+from geofacade.store.anomalies import examined_buildings, follow_outlines
 from geofacade.store.condition import ConditionRule, facade_grade, severity, significance
 from geofacade.store.layers import is_ours
 from geofacade.store.package import Package, Row, Table, is_rejected, word
@@ -22,6 +23,7 @@ from geofacade.store.schema import (
     BUILDINGS,
     CONDITIONS,
     FACADE_ANOMALIES,
+    FACADE_OUTLINES,
     LAYERS,
     ON_ROOFS,
     REGISTER,
@@ -50,6 +52,8 @@ def derive(package: Package) -> None:
     layers = [layer for layer in LAYERS if (layer.derived or layer.id_field) and is_ours(package, layer)]
     for layer in layers:
         _identify(package, layer)
+    if FACADE_ANOMALIES in layers and is_ours(package, FACADE_OUTLINES):
+        follow_outlines(package)
     if REGISTER in layers:
         layers.remove(REGISTER)
         if BUILDINGS in layers:
@@ -130,6 +134,7 @@ def _by_building(draft: _Draft | None, *, generated: bool = False) -> dict[str, 
 def _grade(package: Package, buildings: _Draft, drafts: dict[str, _Draft]) -> None:
     rule = ConditionRule(**package.setting(RULE_SETTING) or {})
     on_roofs, on_walls = (_by_building(drafts.get(layer.name)) for layer in (ROOF_DAMAGE, FACADE_ANOMALIES))
+    examined = examined_buildings(package)
     inspected, ranks = _by_building(drafts.get(ROOF_PARTS.name), generated=True), []
     for row, outline in zip(buildings.rows, buildings.outlines, strict=True):
         row.update(dict.fromkeys(name for name in BUILDINGS.derived if name != "area_m2"))
@@ -141,7 +146,8 @@ def _grade(package: Package, buildings: _Draft, drafts: dict[str, _Draft]) -> No
             collapsed = _share(outline, [patch for name, patch in findings if name == "collapse"])
             row["damage_fraction"], row["damage_m2"] = round(damaged, 5), round(damaged * row["area_m2"], 3)
             row["roof_condition"] = rule.roof_grade(damaged, collapsed)
-        row["facade_condition"] = facade_grade(name for name, _ in on_walls.get(row["building_id"], []))
+        grade = facade_grade(name for name, _ in on_walls.get(row["building_id"], []))
+        row["facade_condition"] = grade or ("CC0" if row["building_id"] in examined else None)
         worse = max(row["roof_condition"] or "", row["facade_condition"] or "")
         if condition := _assessed(package, row) or worse:
             weight = significance(word(row["class"]), listed=bool(word(row["register_id"])))

@@ -21,11 +21,11 @@ def fingerprints(layer: Layer, rows: Sequence[Row], geometries: Geometries) -> l
     return hashes
 
 
-def ledger(package: Package, layer: Layer) -> dict[str, Row]:
-    """Return the `class` and `outline` that runs gave to a layer's findings, by id, deleted ones included."""
+def ledger(package: Package, key: str) -> dict[str, Row]:
+    """Return the `class` and `outline` that runs gave to a layer's or a wall's findings, by id, even if deleted."""
     if not package.columns("geofacade_generated"):  # lost when a GIS copies the layers to a new file
         return {}
-    return {row["id"]: row for row in package.select("SELECT * FROM geofacade_generated WHERE layer = ?", [layer.name])}
+    return {row["id"]: row for row in package.select("SELECT * FROM geofacade_generated WHERE layer = ?", [key])}
 
 
 def vouched(package: Package, layer: Layer, table: Table) -> tuple[Array, Array]:
@@ -33,7 +33,7 @@ def vouched(package: Package, layer: Layer, table: Table) -> tuple[Array, Array]
 
     Accepting or drawing a feature answers for both, and correcting one of them for that one.
     """
-    entries, classes, outlines = ledger(package, layer), [], []
+    entries, classes, outlines = ledger(package, layer.name), [], []
     for row, wkb in zip(table.rows, shapely.to_wkb(table.geometries), strict=True):
         entry = entries.get(row[layer.id_field or ""])
         both = word(row["review"]) == "accepted" or (entry is None and (bool(entries) or not row["run_id"]))

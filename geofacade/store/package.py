@@ -108,11 +108,13 @@ class Package:
         names = [column[0].lower() for column in cursor.description]
         return [dict(zip(names, row, strict=True)) for row in cursor]
 
-    def read(self, layer: Layer) -> Table:
-        """Return a whole layer, which is empty if the file lacks it."""
+    def read(self, layer: Layer, **equal: object) -> Table:
+        """Return a whole layer, or its rows with given values. It is empty if the file lacks it."""
         if not (columns := self.columns(layer.name)):
             return Table([], [], np.empty(0, object))
-        rows = self.select(f"SELECT * FROM {layer.name} ORDER BY {quoted(columns[0])}")
+        wanted = " AND ".join(f"{name} = ?" for name in equal) or "1"
+        query = f"SELECT * FROM {layer.name} WHERE {wanted} ORDER BY {quoted(columns[0])}"
+        rows = self.select(query, list(equal.values()))
         geometry = self.geometry_column(layer.name)
         blobs = [row.pop(geometry[0]) if geometry else None for row in rows]
         return Table([row.pop(columns[0]) for row in rows], rows, from_blobs(blobs))
@@ -160,12 +162,13 @@ class Package:
     def _with_geometry(self, layer: Layer, rows: Sequence[Row], geometries: Geometries | None) -> Sequence[Row]:
         if geometries is None or not rows or not (column := self.geometry_column(layer.name)):
             return rows
-        left, bottom, right, top = shapely.total_bounds(geometries).tolist()
-        self.sql.execute(
-            "UPDATE gpkg_contents SET min_x = min(ifnull(min_x, :l), :l), min_y = min(ifnull(min_y, :b), :b), "
-            "max_x = max(ifnull(max_x, :r), :r), max_y = max(ifnull(max_y, :t), :t) WHERE table_name = :name",
-            {"l": left, "b": bottom, "r": right, "t": top, "name": layer.name},
-        )
+        if not shapely.is_missing(geometries).all():
+            left, bottom, right, top = shapely.total_bounds(geometries).tolist()
+            self.sql.execute(
+                "UPDATE gpkg_contents SET min_x = min(ifnull(min_x, :l), :l), min_y = min(ifnull(min_y, :b), :b), "
+                "max_x = max(ifnull(max_x, :r), :r), max_y = max(ifnull(max_y, :t), :t) WHERE table_name = :name",
+                {"l": left, "b": bottom, "r": right, "t": top, "name": layer.name},
+            )
         return [row | {column[0]: blob} for row, blob in zip(rows, to_blobs(geometries, column[1]), strict=True)]
 
     def _write(self, layer: Layer, statement: str, values: Iterable[list[Any]]) -> None:

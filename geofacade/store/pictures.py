@@ -1,4 +1,4 @@
-"""The roof pictures that a GeoPackage carries."""
+"""The pictures that a GeoPackage carries."""
 
 import json
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ import numpy as np
 from affine import Affine
 
 from geofacade.arrays import Array
+from geofacade.store.layers import is_ours
 from geofacade.store.package import Package
 from geofacade.store.schema import BUILDINGS, PICTURES
 
@@ -34,6 +35,11 @@ class Picture:
         return cls(jpeg.tobytes(), Affine(t.a * across, t.b * down, t.c, t.d * across, t.e * down, t.f))
 
     @property
+    def fields(self) -> dict[str, object]:
+        """As the table `pictures` has it."""
+        return {"picture": self.jpeg, "transform": json.dumps(tuple(self.transform)[:6])}
+
+    @property
     def rgb(self) -> Array:
         """The decoded pixels."""
         return np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR_RGB))
@@ -41,24 +47,20 @@ class Picture:
 
 def read_pictures(package: Package) -> dict[str, Picture]:
     """Return each building's roof picture, by the building's id."""
-    rows = (row for row in package.read(PICTURES).rows if row.get("kind") == "roof")
+    rows = package.read(PICTURES, kind="roof").rows if is_ours(package, PICTURES) else []
     return {row["building_id"]: Picture(row["picture"], Affine(*json.loads(row["transform"]))) for row in rows}
 
 
 def save_pictures(package: Package, pictures: Mapping[str, Picture]) -> None:
     """Set the roof pictures of some buildings, and drop those of buildings that are gone."""
-    table = package.read(PICTURES)
+    table = package.read(PICTURES, kind="roof")
     present = {row[0] for row in package.sql.execute(f"SELECT building_id FROM {BUILDINGS.name}")}
     outdated = [
         fid
         for fid, row in zip(table.fids, table.rows, strict=True)
-        if row["kind"] == "roof" and (row["building_id"] in pictures or row["building_id"] not in present)
+        if row["building_id"] in pictures or row["building_id"] not in present
     ]
     package.delete(PICTURES, outdated)
     fixed = {"kind": "roof", "run_id": package.token}
-    rows = [
-        {"building_id": id_, "picture": picture.jpeg, "transform": json.dumps(tuple(picture.transform)[:6]), **fixed}
-        for id_, picture in pictures.items()
-        if id_ in present
-    ]
+    rows = [{"building_id": id_, **picture.fields, **fixed} for id_, picture in pictures.items() if id_ in present]
     package.insert(PICTURES, rows)

@@ -66,7 +66,7 @@ class Previous:
 
             table, entries, flown = (
                 package.read(BUILDINGS).counted,
-                ledger(package, BUILDINGS),
+                ledger(package, BUILDINGS.name),
                 latest(package, "survey_date"),
             )
             for row in table.rows:
@@ -115,7 +115,10 @@ def carry_over(package: Package, previous: Previous, ground: shapely.Geometry) -
     if previous.register and not package.read(REGISTER).rows:
         add_entries(package, previous.register)
     everything, old = package.read(BUILDINGS), previous.buildings
-    table, taken = everything.counted, {row["building_id"] for row in everything.rows} | set(ledger(package, BUILDINGS))
+    table, taken = (
+        everything.counted,
+        {row["building_id"] for row in everything.rows} | set(ledger(package, BUILDINGS.name)),
+    )
     twins, heirs = _succession(old.geometries, multipolygons(table.geometries))
     _warn_of_losses(
         previous, [i for i in np.flatnonzero(heirs < 0).tolist() if old.rows[i]["building_id"] not in taken], ground

@@ -14,7 +14,7 @@ from geofacade.geo.outlines import multipolygons, one_to_one, overlaps, separate
 from geofacade.store.edits import fingerprints, ledger, untouched
 from geofacade.store.layers import is_ours
 from geofacade.store.package import Package, Row, Table, is_rejected
-from geofacade.store.schema import BUILDINGS, LAYERS, ON_ROOFS, PICTURES, REGISTER, Layer
+from geofacade.store.schema import BUILDINGS, FACADE_ANOMALIES, LAYERS, ON_ROOFS, PICTURES, REGISTER, Layer
 
 _COVERED_SHARE = 0.5
 
@@ -34,6 +34,29 @@ class Batch:
     """If given, findings give way to the outlines that stay, by this distance in map units."""
 
 
+class Shelf:
+    """Where findings are kept with their outlines. As a rule that is one whole layer."""
+
+    def __init__(self, package: Package, layer: Layer) -> None:
+        self.package, self.layer, self.key = package, layer, layer.name
+
+    def read(self) -> Table:
+        """Return the findings."""
+        return self.package.read(self.layer)
+
+    def update(self, fids: Sequence[int], rows: Sequence[Row], outlines: Geometries) -> None:
+        """Set fields and outlines."""
+        self.package.update(self.layer, fids, rows, outlines)
+
+    def insert(self, rows: Sequence[Row], outlines: Geometries) -> None:
+        """Add findings."""
+        self.package.insert(self.layer, rows, outlines)
+
+    def delete(self, fids: Sequence[int]) -> None:
+        """Remove findings."""
+        self.package.delete(self.layer, fids)
+
+
 @dataclass(frozen=True)
 class _Earlier:
     """The features of a layer, followed by the findings that somebody deleted from it."""
@@ -46,9 +69,10 @@ class _Earlier:
     replaceable: Array
 
 
-def save(package: Package, batch: Batch) -> None:
+def save(package: Package, batch: Batch, shelf: Shelf | None = None) -> None:
     """Replace the untouched findings on the run's ground. One that is found again keeps its id and its `fid`."""
-    layer, old = batch.layer, _earlier(package, batch.layer)
+    shelf = shelf or Shelf(package, batch.layer)
+    layer, old = batch.layer, _earlier(shelf)
     assert layer.id_field
     classes = np.array([row["class"] for row in batch.rows], dtype=object)
     twins, covered = _match(batch, classes, old)
@@ -84,26 +108,26 @@ def save(package: Package, batch: Batch) -> None:
         np.flatnonzero(twins < 0),
         np.setdiff1d(np.flatnonzero(outdated), twins),
     )
-    package.update(layer, [old.table.fids[twin] for twin in twins[again]], [rows[i] for i in again], outlines[again])
-    package.insert(layer, [rows[i] for i in fresh], outlines[fresh])
-    package.delete(layer, [old.table.fids[i] for i in lost])
+    shelf.update([old.table.fids[twin] for twin in twins[again]], [rows[i] for i in again], outlines[again])
+    shelf.insert([rows[i] for i in fresh], outlines[fresh])
+    shelf.delete([old.table.fids[i] for i in lost])
     package.sql.executemany(
         "DELETE FROM geofacade_generated WHERE layer = ? AND id = ?",
-        ((layer.name, old.table.rows[i][layer.id_field]) for i in lost),
+        ((shelf.key, old.table.rows[i][layer.id_field]) for i in lost),
     )
     package.sql.executemany(
         "INSERT OR REPLACE INTO geofacade_generated VALUES (?, ?, ?, ?)",
-        zip([layer.name] * len(ids), ids, classes[wanted], shapely.to_wkb(outlines), strict=True),
+        zip([shelf.key] * len(ids), ids, classes[wanted], shapely.to_wkb(outlines), strict=True),
     )
 
 
-def _earlier(package: Package, layer: Layer) -> _Earlier:
-    table = package.read(layer)
+def _earlier(shelf: Shelf) -> _Earlier:
+    package, layer, table = shelf.package, shelf.layer, shelf.read()
     # Emptying a layer is the way to start afresh. But a village's only damage may well be a false alarm, and deleted.
-    if not table.rows and layer not in ON_ROOFS:
+    if not table.rows and layer not in (*ON_ROOFS, FACADE_ANOMALIES):
         emptied = [layer, *ON_ROOFS] if layer is BUILDINGS else [layer]
         package.sql.executemany("DELETE FROM geofacade_generated WHERE layer = ?", ([each.name] for each in emptied))
-    unclaimed = ledger(package, layer)
+    unclaimed = ledger(package, shelf.key)
     # A copied or split feature repeats an id. The first of them is the original.
     entries = [unclaimed.pop(row[layer.id_field or ""], None) for row in table.rows]
     entries += unclaimed.values()

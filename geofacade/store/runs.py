@@ -21,7 +21,7 @@ from geofacade.version import __version__
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """What was run, on what, and the ground that it saw."""
+    """What was run, and on what."""
 
     command: str
     inputs: Sequence[Path]
@@ -29,8 +29,8 @@ class Run:
     models: Mapping[str, str]
     """The SHA-256 of each model, by its file's name."""
     settings: Mapping[str, object]
-    coverage: shapely.Geometry
-    thumbnail: Thumbnail
+    flight: tuple[shapely.Geometry, Thumbnail] | None = None
+    """The ground that it saw, and how that looked."""
     village: str | None = None
     survey_date: date | None = None
 
@@ -49,7 +49,7 @@ def surveyed_ground(package: Package) -> shapely.Geometry:
 
 def record(package: Package, run: Run) -> None:
     """Add a run and its coverage under the package's token, unless it is another flight over surveyed ground."""
-    survey_date = _register_flight(package, run)
+    survey_date = _register_flight(package, run, run.flight[1]) if run.flight else None
     row = {
         "run_id": package.token,
         "format_version": FORMAT,
@@ -64,18 +64,18 @@ def record(package: Package, run: Run) -> None:
         "settings": json.dumps(run.settings),
     }
     package.insert(RUNS, [row])
-    if not run.coverage.is_empty:
-        package.insert(COVERAGE, [{"run_id": package.token}], multipolygons(np.array([run.coverage])))
+    if run.flight and not run.flight[0].is_empty:
+        package.insert(COVERAGE, [{"run_id": package.token}], multipolygons(np.array([run.flight[0]])))
 
 
-def _register_flight(package: Package, run: Run) -> str | None:
+def _register_flight(package: Package, run: Run, thumbnail: Thumbnail) -> str | None:
     """Keep the run's thumbnail, and return its date, which an earlier run of the same flight may supply."""
     survey_date = run.survey_date.isoformat() if run.survey_date else None
     dates = {row["run_id"]: row["survey_date"] for row in package.read(RUNS).rows}
     for flight in package.select("SELECT * FROM geofacade_flights"):
         rgb = np.asarray(cv2.imdecode(np.frombuffer(flight["thumbnail"], np.uint8), cv2.IMREAD_COLOR))
         earlier, dated = Thumbnail(rgb, Affine(*json.loads(flight["transform"]))), dates.get(flight["run_id"])
-        same = run.thumbnail.compare(earlier)
+        same = thumbnail.compare(earlier)
         if same is None:
             continue
         if not same or (dated and survey_date and dated != survey_date):
@@ -85,9 +85,9 @@ def _register_flight(package: Package, run: Run) -> str | None:
                 "as it is. A new flight is a new file: give the output another name, and this file as --previous."
             )
         survey_date = survey_date or dated
-        if earlier.transform == run.thumbnail.transform and np.array_equal(rgb, run.thumbnail.rgb):
+        if earlier.transform == thumbnail.transform and np.array_equal(rgb, thumbnail.rgb):
             package.sql.execute("DELETE FROM geofacade_flights WHERE run_id = ?", [flight["run_id"]])
-    png = cv2.imencode(".png", run.thumbnail.rgb)[1].tobytes()
-    transform = json.dumps(tuple(run.thumbnail.transform)[:6])
+    png = cv2.imencode(".png", thumbnail.rgb)[1].tobytes()
+    transform = json.dumps(tuple(thumbnail.transform)[:6])
     package.sql.execute("INSERT INTO geofacade_flights VALUES (?, ?, ?)", [package.token, transform, png])
     return survey_date

@@ -88,20 +88,41 @@ REGISTER = Layer(
     classes={MATCHED: "#1a9850", NOT_FOUND: "#d7191c", NOT_SEEN: "#bbbbbb"},
     class_field="status",
 )
-FACADES = Layer("facades", "LineString", _fields("facade_id building_id azimuth_deg:REAL unit run_id"), "facade_id")
-VIEWS = Layer("views", "Point", _fields("facade_id source camera time conditions homography run_id"))
+FACADES = Layer(
+    "facades",
+    "LineString",
+    _fields("facade_id building_id azimuth_deg:REAL unit anchored:BOOLEAN run_id"),
+    id_field="facade_id",
+    optional=("anchored",),
+)
+_OF_A_VIEW = _fields(
+    "view_id kind longitude:REAL latitude:REAL altitude_m:REAL heading_deg:REAL pitch_deg:REAL bounds "
+    "examined_fraction:REAL conclusive:BOOLEAN file_hash place_hash"
+)
+VIEWS = Layer(
+    "views",
+    "Point",
+    _fields("facade_id source camera time conditions homography run_id") | _OF_A_VIEW,
+    optional=tuple(_OF_A_VIEW),
+)
 FACADE_ANOMALIES = Layer(
     "facade_anomalies",
     "Point Z",
     _fields(
         "anomaly_id facade_id building_id class component method confidence:REAL area_m2:REAL height_m:REAL "
-        f"mean_c:REAL reference_c:REAL delta_k:REAL {_FINDING}"
+        f"mean_c:REAL reference_c:REAL delta_k:REAL peak_k:REAL view_id {_FINDING}"
     ),
     id_field="anomaly_id",
+    optional=("peak_k", "view_id"),
     classes=_ANOMALIES,
 )
 FACADE_OUTLINES = Layer(
-    "facade_outlines", "MultiPolygon", _fields("anomaly_id facade_id class"), classes=_ANOMALIES, on_map=False
+    "facade_outlines",
+    "MultiPolygon",
+    _fields("anomaly_id facade_id class review generated_hash"),
+    classes=_ANOMALIES,
+    on_map=False,
+    optional=("review", "generated_hash"),
 )
 DETECTIONS = Layer(
     "detections",
@@ -118,7 +139,10 @@ ERRORS = Layer(
     classes={"miss": "#d7191c", "false_alarm": "#2b83ba", "wrong_class": "#fdae61"},
 )
 PICTURES = Layer(
-    "pictures", None, _fields("kind building_id facade_id picture:BLOB transform temperatures:BLOB run_id")
+    "pictures",
+    None,
+    _fields("kind building_id facade_id view_id picture:BLOB transform temperatures:BLOB run_id"),
+    optional=("view_id",),
 )
 RUNS = Layer(
     "runs",
@@ -137,18 +161,8 @@ STYLES = Layer(
     ),
 )
 
-SURVEY_LAYERS = (
-    BUILDINGS,
-    ROOF_PARTS,
-    ROOF_DAMAGE,
-    FACADES,
-    VIEWS,
-    FACADE_ANOMALIES,
-    FACADE_OUTLINES,
-    PICTURES,
-    COVERAGE,
-    RUNS,
-)
+WALL_LAYERS = (FACADES, VIEWS, FACADE_ANOMALIES, FACADE_OUTLINES, PICTURES, RUNS)
+SURVEY_LAYERS = (BUILDINGS, ROOF_PARTS, ROOF_DAMAGE, *WALL_LAYERS, COVERAGE)
 DETECT_LAYERS = (DETECTIONS, COVERAGE, RUNS)
 LAYERS = (*SURVEY_LAYERS, REGISTER, DETECTIONS, ERRORS)
 

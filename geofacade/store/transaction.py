@@ -40,6 +40,16 @@ def check_output(path: Path, inputs: Sequence[Path], layers: Sequence[Layer], cr
             _check(package, layers, crs)
 
 
+def map_crs(path: Path) -> CRS | None:
+    """Return the CRS of the layers that geofacade has written to a file, if there are any."""
+    if path.suffix.lower() != ".gpkg" or not path.is_file() or _is_new(path):
+        return None
+    with _saving(path), _transaction(path, path, "BEGIN") as package:
+        return next(
+            filter(None, (package.crs(each) for each in LAYERS if each.on_map and is_ours(package, each))), None
+        )
+
+
 @contextmanager
 def writing(path: Path, layers: Sequence[Layer], crs: CRS) -> Iterator[Package]:
     """Open a GeoPackage, new or not, with these layers in it. It changes only if the block ends without error."""

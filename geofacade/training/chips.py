@@ -18,6 +18,9 @@ from geofacade.geo.reader import EMPTY_GREY, read_tiles
 from geofacade.geo.tiles import plan_tiles
 from geofacade.labels.sites import Site
 from geofacade.training.augment import weathered, with_precipitation
+from geofacade.training.implants import damage
+from geofacade.training.implants.canvas import Canvas, Stock, one_of
+from geofacade.training.implants.shapes import TRAINING
 from geofacade.training.roof_painter import paint_house, random_house
 
 UNKNOWN = 65535
@@ -38,7 +41,7 @@ class Cutting:
     precipitation: float = 0.0
     """The share of chips under rain or snow."""
     simulate: bool = False
-    """Whether to add simulated houses and collars, which only the numbers show."""
+    """Whether to add simulated houses, damage and collars, which only the numbers show."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,8 @@ class Chips:
         numbers = cv2.warpAffine(numbers, matrix, size, flags=cv2.INTER_NEAREST, borderValue=(0,))
         if how.simulate and rng.random() < 0.3:
             _add_houses(rgb, numbers, how.resolution_m, rng)
+        if how.simulate and rng.random() < 0.45:
+            _add_damage(rgb, numbers, how.resolution_m, rng)
         rgb = weathered(rgb, rng)
         if how.precipitation and rng.random() < how.precipitation:
             rgb = with_precipitation(rgb, rng)
@@ -151,6 +156,22 @@ def _add_houses(rgb: Array, numbers: Array, pixel_m: float, rng: np.random.Gener
         if not numbers[under].any():
             paint_house(rgb, pixel_m, house, place, sun, rng)
             numbers[under] = number
+
+
+def _add_damage(rgb: Array, numbers: Array, pixel_m: float, rng: np.random.Generator) -> None:
+    """Damage some roofs. Left to sound ones, the network would cut a fallen or overgrown part out of the outline."""
+    counts = np.bincount(numbers[(numbers > 0) & (numbers < MERGED)], minlength=1)
+    roomy = np.flatnonzero(counts * pixel_m**2 > 40)
+    stock = Stock(grounds=[rgb[:64, :64].copy()], greens=[np.full((1, 1, 3), (75, 105, 50), np.uint8)], roofs=[])
+    for number in roomy[np.argsort(-counts[roomy] * rng.random(len(roomy)))[:3]]:
+        roof = cv2.erode((numbers == number).view(np.uint8), np.ones((2, 2), np.uint8))
+        x, y, width, height = cv2.boundingRect(roof)
+        near = np.s_[max(y - 4, 0) : y + height + 4, max(x - 4, 0) : x + width + 4]
+        size = pixel_m * rng.uniform(0.7, 1.1)
+        canvas = Canvas(rgb[near].astype(np.float32), roof[near].astype(np.uint16), [""], size, stock, rng)
+        for _ in range(rng.integers(1, 3)):
+            one_of([damage.hole, damage.hole, damage.growth, damage.tarpaulin], rng)(canvas, TRAINING)
+        rgb[near] = canvas.rgb.clip(0, 255)
 
 
 def _add_collar(rgb: Array, numbers: Array, rng: np.random.Generator) -> None:

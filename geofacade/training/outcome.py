@@ -28,13 +28,13 @@ def terms(sites: Sequence[Site], start: ModelSpec | None) -> dict[str, str]:
     return {"licence": "AGPL-3.0"} | ({"credit": " ".join(filter(None, credits))} if any(credits) else {})
 
 
-def plot_loss(losses: Sequence[float], checks: Sequence[tuple[int, float]], folder: Path) -> None:
+def plot_loss(losses: Sequence[float], checks: Sequence[tuple[int, float]], folder: Path, score: str = "mAP50") -> None:
     """Draw the training loss, smoothed, beside the score on the tuning ground."""
     axes, span = _axes("Step", "Training loss"), max(len(losses) // 100, 1)
     axes.plot(np.arange(span, len(losses) + 1), np.convolve(losses, np.ones(span) / span, "valid"))
     twin = axes.twinx()
     twin.plot(*zip(*checks, strict=True), "o-", color="tab:orange")
-    twin.set_ylabel("mAP50 on the tuning ground", color="tab:orange")
+    twin.set_ylabel(f"{score} on the tuning ground", color="tab:orange")
     axes.figure.savefig(folder / "loss.png")
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from geofacade.errors import InputError
 
-Recipe = Literal["buildings", "damage", "objects", "style"]
+Recipe = Literal["bridges", "buildings", "damage", "objects", "style"]
 Preset = Literal["default", "paper"]
 
 SCRATCH, IMAGENET = "scratch", "imagenet"
@@ -55,6 +55,7 @@ def _village_paper(recipe: Recipe, architecture: str, batch: int, epochs: int) -
 
 
 PRESETS: dict[tuple[Recipe, Preset], Settings] = {
+    ("bridges", "default"): Settings(recipe="bridges", steps=3000, minutes=None, patience=10),
     ("buildings", "default"): Settings(recipe="buildings"),
     ("buildings", "paper"): _village_paper("buildings", "yolov8s", 32, 500),
     ("damage", "default"): Settings(recipe="damage", batch=4, precipitation=0.02),

@@ -41,7 +41,7 @@ def train(
     Parameters
     ----------
     recipe
-        ``buildings``, roof ``damage``, ``objects`` of any classes, or roof ``style``.
+        ``buildings``, roof ``damage``, ``objects`` of any classes, roof ``style``, or thermal ``bridges``.
     data
         Orthophotos, each followed by its layer of labels; folders or files of labelled pictures; or a splits file.
     output
@@ -84,6 +84,11 @@ def train(
     if not paths:
         raise InputError("There is no data. Name an orthophoto with its labels, or a folder of labelled pictures.")
     check_model_output(target, [*paths, *bundled_models().values(), *([as_path(origin)] if origin else [])])
+    work = target.with_name(f"{target.name}.training")
+    if recipe == "bridges":
+        from geofacade.training.bridges import train_bridges
+
+        return Trained(target, train_bridges(paths, settings, target, work=work, progress=progress), work)
     labelled = read_data(
         paths,
         area=None if area is None else as_path(area),
@@ -91,7 +96,6 @@ def train(
         styles=recipe == "style",
         roofs=recipe == "damage",
     )
-    work = target.with_name(f"{target.name}.training")
     work.mkdir(parents=True, exist_ok=True)
 
     from geofacade.training.damage import train_damage  # only now, since torch takes seconds to import

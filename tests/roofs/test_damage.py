@@ -232,7 +232,7 @@ def test_the_bundled_model_scores_on_real_ground_as_its_card_says(real_data):
 
 def test_a_reviewed_survey_serves_as_labels(scene, survey, stand_ins, out):
     survey()
-    with pytest.raises(InputError, match="No roof in .* is fully reviewed"):
+    with pytest.raises(InputError, match=r"No roof in .* is fully reviewed"):
         geofacade.evaluate(stand_ins["roof_model"], [scene, out])
     edit(out, TARPAULIN, "roof_damage", review="rejected")
     edit(out, HOLE, "roof_damage", review="accepted")

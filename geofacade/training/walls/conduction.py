@@ -62,7 +62,9 @@ def surface(build: Build, conductivity: Array, load: Load, source: Array | float
     sound = _sound_solver(build, storage.ravel(), shape, cell_m)
     start = sound @ heat.ravel()
     tolerance = 1e-3 * np.linalg.norm(heat.ravel() - losses(start)) + 1e-9
-    kelvin, _ = cg(LinearOperator(sound.shape, losses, dtype=float), heat.ravel(), start, rtol=0, atol=tolerance, M=sound)
+    kelvin, _ = cg(
+        LinearOperator(sound.shape, losses, dtype=float), heat.ravel(), start, rtol=0, atol=tolerance, M=sound
+    )
     half = 2 * conductivity[0] / depth[0]
     return np.asarray((half * kelvin.reshape(shape)[0] + gain) / (half + OUTER_FILM))
 
@@ -85,6 +87,8 @@ def _sound_solver(build: Build, storage: Array, shape: tuple[int, ...], cell_m: 
 
     def solve(heat: Array) -> Array:
         waves = fft.dctn(heat.reshape(shape), axes=(1, 2), norm="ortho").reshape(shape[0], -1)
-        return np.asarray(fft.idctn((modes @ (modes.T @ waves / rates)).reshape(shape), axes=(1, 2), norm="ortho").ravel())
+        return np.asarray(
+            fft.idctn((modes @ (modes.T @ waves / rates)).reshape(shape), axes=(1, 2), norm="ortho").ravel()
+        )
 
     return LinearOperator((rates.size, rates.size), solve, dtype=float)

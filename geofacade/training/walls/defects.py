@@ -32,10 +32,13 @@ def random_build(rng: np.random.Generator) -> Build:
     )
 
 
-def pattern(kind: str, place: shapely.Geometry, build: Build, load: Load, size: tuple[int, int], pixel_m: float) -> Array:
+def pattern(
+    kind: str, place: shapely.Geometry, build: Build, load: Load, size: tuple[int, int], pixel_m: float
+) -> Array:
     """Return the kelvins that a defect adds to a picture of a height and width. Its place is in pixels."""
-    step = max(round((0.0 if kind in ("crack", "detachment", "air_leak") else 0.018) / pixel_m), 1)
-    margin = math.ceil(_SPREAD_M / pixel_m / (3 if step == 1 else 1))
+    is_shallow = kind in ("crack", "detachment", "air_leak")  # so its pattern is sharp, and does not spread far
+    step = 1 if is_shallow else max(round(0.018 / pixel_m), 1)
+    margin = math.ceil(_SPREAD_M / pixel_m / (3 if is_shallow else 1))
     left, top = np.maximum(np.array(place.bounds[:2]) - margin, 0).astype(int).tolist()
     right, bottom = np.minimum(np.array(place.bounds[2:]) + margin, size[::-1]).astype(int).tolist()
     fine = burnt([place], (left, top, right, bottom)).astype(np.float32)

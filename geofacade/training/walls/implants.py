@@ -34,6 +34,11 @@ class Scene:
     openings: Sequence[shapely.Polygon]
     pixel_m: float
 
+    @property
+    def window(self) -> tuple[int, int, int, int]:
+        """The whole frame."""
+        return 0, 0, self.wall.shape[1], self.wall.shape[0]
+
 
 @dataclass(frozen=True)
 class Implanted:
@@ -59,7 +64,7 @@ def implant(scene: Scene, conditions: str, family: Family, rng: np.random.Genera
         added *= peak_k / np.abs(added).max()
         done.celsius[...] += added
         for outline in trace_regions(np.abs(added) >= peak_k / 2):
-            pixels = burnt([outline], (0, 0, *scene.wall.shape[::-1]))
+            pixels = burnt([outline], scene.window)
             if outline.area >= _LEAST_PX and np.abs(added[pixels]).max() >= 0.99 * CONTRAST_K[0]:
                 done.shapes.append(Shape(kind, outline))
             else:
@@ -73,7 +78,7 @@ def _place(kind: str, scene: Scene, family: Family, rng: np.random.Generator) ->
     if kind == "air_leak":
         if not scene.openings:
             return shapely.Polygon()
-        edge = scene.openings[rng.integers(len(scene.openings))].exterior
+        edge = scene.openings[int(rng.integers(len(scene.openings)))].exterior
         return family.gap(rng, edge).buffer(rng.uniform(0.04, 0.1) * per_m)
     shape = {"thermal_bridge": family.band, "crack": family.crack}.get(kind, family.patch)(rng)
     row, column = np.unravel_index(rng.choice(np.flatnonzero(scene.free)), scene.free.shape)
@@ -83,6 +88,7 @@ def _place(kind: str, scene: Scene, family: Family, rng: np.random.Generator) ->
 
 def _fits(kind: str, place: shapely.Geometry, scene: Scene, clear: Array) -> bool:
     """Whether enough of a place shows. Half of a leak lies on its window, and structure may run behind things."""
-    pixels = burnt([place], (0, 0, *scene.wall.shape[::-1]))
+    pixels = burnt([place], scene.window)
     shown, least = np.count_nonzero(pixels & scene.free), 0.35 if kind in ("air_leak", "thermal_bridge") else 0.9
-    return shown > least * place.area and shown > 0.95 * np.count_nonzero(pixels & scene.wall) and clear[pixels].all()
+    is_on_sound_wall = shown > 0.95 * np.count_nonzero(pixels & scene.wall)
+    return bool(shown > least * place.area and is_on_sound_wall and clear[pixels].all())

@@ -1,0 +1,120 @@
+"""The commands for thermograms of walls."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import geofacade
+from geofacade.cli.app import Json, Output, Workers, app
+from geofacade.cli.reporting import reporting
+from geofacade.cli.summaries import facade_summary
+
+_Emissivity = Annotated[float | None, Option(help="The wall's, such as 0.93.  [default: the file's]")]
+_Reflected = Annotated[float | None, Option(metavar="°C", help="The reflected temperature.  [default: the file's]")]
+_Distance = Annotated[float | None, Option(metavar="METRES", help="To the wall.  [default: the file's]")]
+_Scale = Annotated[float | None, Option(help="For counts: °C is count × scale + offset.")]
+_Offset = Annotated[float | None, Option(help="With --scale.")]
+_Unit = Annotated[Literal["C", "F", "K"] | None, Option(case_sensitive=False, help="Of numbers that state none.")]
+_Method = Literal["default", "whole-image", "component", "bridge", "hollow"]
+
+
+@app.command()
+def temperatures(
+    image: Annotated[Path, Argument(help="A radiometric JPEG, a TIFF, or a table of temperatures.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="OUT.tif", help="Float32, in °C.")],
+    emissivity: _Emissivity = None,
+    reflected: _Reflected = None,
+    distance: _Distance = None,
+    scale: _Scale = None,
+    offset: _Offset = None,
+    unit: _Unit = None,
+    as_json: Json = False,
+) -> None:
+    """Write a thermal camera's file as degrees."""
+    with reporting(as_json=as_json) as reporter:
+        done = geofacade.temperatures(
+            image,
+            output,
+            emissivity=emissivity,
+            reflected=reflected,
+            distance=distance,
+            scale=scale,
+            offset=offset,
+            unit=unit,
+        )
+        span = f"{done.min_c:.1f} to {done.max_c:.1f} °C, mean {done.mean_c:.1f}"
+        reporter.result(f"{done.path}: {done.width} × {done.height} pixels, {span} ({done.kind})", asdict(done))
+
+
+@app.command()
+def facade(
+    images: Annotated[list[Path], Argument(help="Thermal frames, folders of them, or mosaics.")],
+    output: Output,
+    conditions: Annotated[
+        Literal["heating", "cooling", "sunlit"] | None, Option(help="Without them, anomalies are only warm or cold.")
+    ] = None,
+    inside: Annotated[bool, Option("--inside", help="The camera stood indoors.")] = False,
+    indoor: Annotated[float | None, Option(metavar="°C", help="The air inside.")] = None,
+    outdoor: Annotated[float | None, Option(metavar="°C", help="The air outside.")] = None,
+    wind: Annotated[float | None, Option(metavar="M/S", help="The wind's speed.")] = None,
+    hours_since_sun: Annotated[float | None, Option(metavar="HOURS", help="Since sun last fell on the wall.")] = None,
+    pixel_size: Annotated[float | None, Option(metavar="METRES", help="On the wall, in a face-on picture.")] = None,
+    corners: Annotated[str | None, Option(metavar="X1,Y1,…,X4,Y4", help="Of a rectangle, in pixels.")] = None,
+    size: Annotated[str | None, Option(metavar="WIDTH,HEIGHT", help="Of that rectangle, in metres.")] = None,
+    origin: Annotated[str | None, Option(metavar="X,Y", help="The lower left corner's place on the wall.")] = None,
+    wall: Annotated[str | None, Option(metavar="X1,Y1,X2,Y2", help="Its foot, left to right from outside.")] = None,
+    crs: Annotated[str | None, Option("--crs", metavar="CRS", help="Of --wall.  [default: the output's]")] = None,
+    building: Annotated[str | None, Option(metavar="ID", help="A building in the output, with --side.")] = None,
+    side: Annotated[str | None, Option(metavar="N|NE|…", help="The way that the wall faces, or degrees.")] = None,
+    components: Annotated[
+        Path | None, Option(metavar="FILE", help="Outlines of wall and windows, or a folder.")
+    ] = None,
+    method: Annotated[_Method, Option(help="Our own, or a paper's as published.")] = "default",
+    bridge_model: Annotated[str | None, Option(metavar="MODEL", help="From train bridges.")] = None,
+    emissivity: _Emissivity = None,
+    reflected: _Reflected = None,
+    distance: _Distance = None,
+    scale: _Scale = None,
+    offset: _Offset = None,
+    unit: _Unit = None,
+    black_hot: Annotated[bool, Option("--black-hot", help="Grey pictures show warmth as black.")] = False,
+    plots: Annotated[Path | None, Option(metavar="DIR", help="Draw each picture with its anomalies here.")] = None,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Find thermal bridges, leaks, hollows and damp on thermograms of walls."""
+    with reporting(as_json=as_json) as reporter:
+        anomalies = geofacade.facade(
+            images,
+            output,
+            method=method,
+            bridge_model=bridge_model,
+            components=components,
+            conditions=conditions,
+            inside=inside,
+            indoor=indoor,
+            outdoor=outdoor,
+            wind=wind,
+            hours_since_sun=hours_since_sun,
+            pixel_size=pixel_size,
+            corners=corners,
+            size=size,
+            origin=origin,
+            wall=wall,
+            crs=crs,
+            building=building,
+            side=side,
+            emissivity=emissivity,
+            reflected=reflected,
+            distance=distance,
+            scale=scale,
+            offset=offset,
+            unit=unit,
+            black_hot=black_hot,
+            plots=plots,
+            workers=workers,
+            progress=reporter.progress,
+        )
+        reporter.result(*facade_summary(anomalies, output))

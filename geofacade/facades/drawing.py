@@ -1,0 +1,93 @@
+"""Thermograms as pictures for people: the one that a GeoPackage keeps, and one with the anomalies outlined."""
+
+from collections import Counter
+from pathlib import Path
+
+import cv2
+import numpy as np
+import shapely
+from affine import Affine
+
+from geofacade.arrays import Array
+from geofacade.errors import InputError, OutputError
+from geofacade.facades.files.opening import DRAWING_MARK
+from geofacade.facades.files.palettes import usual_palettes
+from geofacade.facades.files.radiometry import ZERO_C_IN_K
+from geofacade.facades.scan import Examined
+from geofacade.geo.grid import projected
+from geofacade.store.pictures import Picture
+
+_FRAME_PX, _MOSAIC_PX = 640, 2048
+_EMPTY = (128, 128, 128)
+
+
+def coloured(values: Array) -> Array:
+    """Return BGR in the iron palette, over the range of all but the sky and the hottest spots."""
+    sample = values[::4, ::4][np.isfinite(values[::4, ::4])]
+    low, lower, high = np.percentile(sample, [2, 25, 99.8]) if sample.size else (0, 0, 1)
+    low = max(low, lower - (high - lower))
+    grey = cv2.convertScaleAbs(np.fmax(values - np.float32(low), 0), alpha=255 / (high - low or 1))
+    bgr = cv2.applyColorMap(grey, np.ascontiguousarray(usual_palettes()["iron"][:, None, ::-1]))
+    bgr[np.isnan(values)] = _EMPTY
+    return np.asarray(bgr)
+
+
+def face_on(done: Examined) -> tuple[Picture, bytes | None]:
+    """Return a small picture in the wall's plane and, if they are known, its temperatures as a PNG."""
+    plane, (height, width) = done.subject.plane, done.preview.shape
+    left, bottom, right, top = plane.outline.bounds
+    longest = min(max(height, width), _FRAME_PX if max(done.subject.picture.size) <= _MOSAIC_PX else _MOSAIC_PX)
+    step = max(right - left, top - bottom) / longest
+    size = max(round((right - left) / step), 1), max(round((top - bottom) / step), 1)
+    transform = Affine((right - left) / size[0], 0, left, 0, (bottom - top) / size[1], top)
+    to_picture = np.diag([*np.divide(done.subject.picture.size, (width, height)), 1])
+    matrix = np.array(tuple(~transform)).reshape(3, 3) @ plane.homography @ to_picture
+    centres = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])  # OpenCV counts from the centres of pixels
+    matrix = np.linalg.solve(centres, matrix @ centres)
+    values = cv2.warpPerspective(done.preview, matrix, size, flags=cv2.INTER_NEAREST, borderValue=(np.nan,))
+    picture = Picture(cv2.imencode(".jpg", coloured(values), [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes(), transform)
+    if not done.subject.picture.degrees:
+        return picture, None
+    tenths = np.nan_to_num((values + np.float32(ZERO_C_IN_K)) * 10 + 0.5).clip(0, 65535).astype(np.uint16)
+    return picture, cv2.imencode(".png", tenths)[1].tobytes()
+
+
+class Drawings:
+    """A folder of pictures with their anomalies outlined."""
+
+    def __init__(self, folder: Path) -> None:
+        if folder.is_file():
+            raise InputError(f"{folder} is a file. Name a folder for --plots.")
+        self._folder, self._names = folder, Counter[str]()
+
+    def add(self, done: Examined) -> None:
+        """Draw a picture. Frames from two folders may have one name."""
+        stem = done.subject.picture.path.stem
+        self._names[stem.casefold()] += 1
+        count = self._names[stem.casefold()]
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            (self._folder / f"{stem}{f'-{count}' * (count > 1)}{DRAWING_MARK}.png").write_bytes(_outlined(done))
+        except OSError as error:
+            raise OutputError(f"{self._folder} cannot take the plots ({error}). Name another folder.") from error
+
+
+def _outlined(done: Examined) -> bytes:
+    """Return a PNG of the picture as it was taken, with each anomaly's outline, class and difference."""
+    zoom = max(_FRAME_PX / max(done.preview.shape), 1)
+    bgr = cv2.resize(coloured(done.preview), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+    matrix = np.diag([*np.divide(bgr.shape[1::-1], done.subject.picture.size), 1])
+    for anomaly in done.anomalies:
+        outline = projected(anomaly.outline, matrix)
+        rings = [
+            shapely.get_coordinates(ring).astype(np.int32) for ring in shapely.get_rings(shapely.get_parts(outline))
+        ]
+        text = anomaly.name + f" {anomaly.mean - anomaly.reference:+.1f} K" * done.subject.picture.degrees
+        place = min(int(outline.bounds[0]), bgr.shape[1] - 8 * len(text)), max(int(outline.bounds[1]) - 5, 14)
+        cv2.polylines(bgr, rings, True, (0, 0, 0), 3, cv2.LINE_AA)
+        cv2.polylines(bgr, rings, True, (120, 255, 120), 1, cv2.LINE_AA)
+        for shift, colour in ((1, (0, 0, 0)), (0, (255, 255, 255))):
+            cv2.putText(
+                bgr, text, (place[0] + shift, place[1] + shift), cv2.FONT_HERSHEY_SIMPLEX, 0.45, colour, 1, cv2.LINE_AA
+            )
+    return cv2.imencode(".png", bgr)[1].tobytes()

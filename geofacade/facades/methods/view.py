@@ -1,0 +1,80 @@
+"""What a method is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from geofacade.arrays import Array
+from geofacade.facades.methods.pixels import blurred, continued, middle
+from geofacade.geo.outlines import Patch
+
+WALL = "wall"
+OPENINGS = ("window", "door")
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """One tile of a thermogram."""
+
+    values: Array
+    """Float32, with NaN where the picture shows nothing."""
+    degrees: bool
+    least_contrast: float = 0.0
+    components: Mapping[str, Array] | None = None
+    """A mask for each component that is to be examined, if the user has given any."""
+    loss_sign: int = 0
+    """1 where escaping heat, or the sun, makes a defect look warm; -1 where cold; 0 if that is not known."""
+
+    @cached_property
+    def valid(self) -> Array:
+        """Where the picture shows something."""
+        return np.asarray(np.isfinite(self.values))
+
+    @cached_property
+    def level(self) -> float:
+        """The middle of the values."""
+        return middle(self.values[self.valid])
+
+    @cached_property
+    def filled(self) -> Array:
+        """The values about their middle, with each gap continued from its rim, so that filters find no edge there."""
+        return continued(self.values - np.float32(self.level), self.valid)
+
+    @cached_property
+    def fine(self) -> Array:
+        """`filled`, without the noise of single pixels."""
+        return blurred(self.filled, 1.0)
+
+    @property
+    def surfaces(self) -> dict[str, Array]:
+        """The components that are neither windows nor doors. With none given, all is wall."""
+        given = {WALL: self.valid} if self.components is None else self.components
+        return {name: mask & self.valid for name, mask in given.items() if name not in OPENINGS}
+
+
+@dataclass(frozen=True)
+class Mark:
+    """An anomaly on a tile."""
+
+    patch: Patch
+    component: str
+    confidence: float | None = None
+    is_linear: bool | None = None
+    """If the method itself says whether it has the shape of a thermal bridge."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Marked:
+    """All that a method says of a tile."""
+
+    marks: Sequence[Mark]
+    reference: Array
+    """What each pixel would be if it were sound, on the scale of `View.filled`."""
+    examined: Array
+    openings: Array | None = None
+    """Windows and doors that the method has recognised by itself."""
+
+
+Method = Callable[[View], Marked]

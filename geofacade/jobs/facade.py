@@ -1,0 +1,220 @@
+"""Anomalies on thermograms of walls."""
+
+import functools
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Literal, get_args
+
+import geopandas
+
+from geofacade.errors import GeofacadeWarning, InputError
+from geofacade.facades.conditions import LIMITS, NOT_MET, Conditions, Weather
+from geofacade.facades.drawing import Drawings
+from geofacade.facades.files.opening import frames_in, open_frames
+from geofacade.facades.files.radiometry import Reading, Unit
+from geofacade.facades.methods import thresholds
+from geofacade.facades.methods.bridges import bridges
+from geofacade.facades.methods.local import local
+from geofacade.facades.methods.view import Method
+from geofacade.facades.plane import Scaling
+from geofacade.facades.records import as_view, warn_of
+from geofacade.facades.scan import Examined, Examiner, Subject
+from geofacade.geo.measure import length_m
+from geofacade.geo.vectors import source_file
+from geofacade.inference.workers import in_parallel
+from geofacade.jobs.options import PathLike, as_path, as_paths, worker_count
+from geofacade.jobs.placing import Numbers, numbers, place_wall
+from geofacade.jobs.saving import recorded
+from geofacade.labels.components import files_by_frame, read_components
+from geofacade.progress import Progress, silent
+from geofacade.store.frames import anomalies_frame
+from geofacade.store.runs import Run
+from geofacade.store.schema import WALL_LAYERS
+from geofacade.store.transaction import check_output, writing
+from geofacade.store.walls import WallView, save_views
+
+MethodName = Literal["default", "whole-image", "component", "bridge", "hollow"]
+
+
+def facade(
+    images: PathLike | Sequence[PathLike],
+    output: PathLike,
+    *,
+    method: MethodName = "default",
+    bridge_model: PathLike | None = None,
+    components: PathLike | None = None,
+    conditions: Weather | None = None,
+    inside: bool = False,
+    indoor: float | None = None,
+    outdoor: float | None = None,
+    wind: float | None = None,
+    hours_since_sun: float | None = None,
+    pixel_size: float | None = None,
+    corners: Numbers | None = None,
+    size: Numbers | None = None,
+    origin: Numbers | None = None,
+    wall: Numbers | None = None,
+    crs: str | None = None,
+    building: str | None = None,
+    side: str | float | None = None,
+    emissivity: float | None = None,
+    reflected: float | None = None,
+    distance: float | None = None,
+    scale: float | None = None,
+    offset: float | None = None,
+    unit: Unit | None = None,
+    black_hot: bool = False,
+    plots: PathLike | None = None,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> geopandas.GeoDataFrame:
+    """Find the anomalies on thermograms of walls, and save them in a GeoPackage.
+
+    Parameters
+    ----------
+    images
+        Frames, folders of frames, or mosaics.
+    output
+        The GeoPackage, which may be a village's survey. Only untouched findings of these pictures are replaced.
+    method, bridge_model
+        Our own, or a paper's method as published; and for ``bridge``, a model from `train`.
+    components
+        Outlines of the wall, windows and the rest: a LabelMe file, a mask or a layer, or a folder with one for each
+        frame. Without them, the default method tells wall from the rest as well as the thermogram allows.
+    conditions, inside
+        ``heating``, ``cooling`` or ``sunlit``, without which anomalies are only warm or cold; and whether the camera
+        stood indoors.
+    indoor, outdoor, wind, hours_since_sun
+        °C, °C, metres a second and hours, to be recorded and checked against the limits.
+    pixel_size, corners, size, origin
+        The scale: metres a pixel, or four corners in pixels with the width and height of their rectangle in metres.
+        `origin` is where on the wall the lower left corner of that rectangle or picture lies; by default 0, 0.
+    wall, crs
+        The two ends of the wall's foot, from left to right as seen from outside; by default in the output's CRS.
+    building, side
+        Or a building of the output, by its own id or the register's, and the way that its wall faces.
+    emissivity, reflected, distance, scale, offset, unit
+        As for `temperatures`.
+    black_hot
+        Whether grey pictures show warmth as black.
+    plots
+        A folder for a PNG of each picture, with its anomalies outlined.
+    workers, progress
+        As for `survey`.
+
+    Returns
+    -------
+    geopandas.GeoDataFrame
+        The rows of ``facade_anomalies`` on these pictures, without those that a review has rejected. ``outline`` has
+        each one's shape in the plane of its wall, and ``source`` its file's name. ``attrs["views"]`` lists the rows of
+        ``views``.
+
+    Raises
+    ------
+    InputError, OutputError
+        As for `survey`.
+    """
+    survey = Conditions(
+        weather=conditions, inside=inside, indoor=indoor, outdoor=outdoor, wind=wind, hours_since_sun=hours_since_sun
+    )
+    optics = {"emissivity": emissivity, "reflected": reflected, "distance": distance}
+    reading = Reading(**optics, scale=scale, offset=offset, unit=unit, black_hot=black_hot)
+    scaling = Scaling(
+        pixel_m=pixel_size,
+        corners=numbers(corners, "--corners", "X1,Y1,X2,Y2,X3,Y3,X4,Y4"),
+        size_m=numbers(size, "--size", "WIDTH,HEIGHT"),
+        origin_m=numbers(origin, "--origin", "X,Y"),
+    )
+    sources, output, workers = as_paths(images), as_path(output), worker_count(workers)
+    frames, masks = _frames(sources, None if components is None else as_path(components))
+    if len(frames) > 1 and (corners is not None or origin is not None):
+        raise InputError("--corners and --origin place one picture, and there are several. Run each on its own.")
+    placed, map_crs = place_wall(output, wall=wall, crs=crs, building=building, side=side)
+    check_output(output, [source_file(file) for file in (*sources, *masks.values())], WALL_LAYERS, map_crs)
+    marker, models = _method(method, bridge_model)
+    drawings = None if plots is None else Drawings(as_path(plots))
+
+    def subjects() -> Iterator[Subject]:
+        for picture in open_frames(frames, sources, reading):
+            if method == "hollow" and not picture.degrees:
+                raise InputError(
+                    f"The hollow paper's 1 K needs degrees. {picture.path} has none, since {picture.why_relative}."
+                )
+            mask = masks.get(picture.path)
+            yield Subject(picture, scaling.plane_of(picture), read_components(mask, picture) if mask else None)
+
+    def finish(done: Examined) -> tuple[WallView, Examined]:
+        return as_view(done, method, survey), done
+
+    views: dict[str, WallView] = {}
+    said: set[str] = set()
+    examiner = Examiner(method=marker, conditions=survey, workers=workers, progress=progress)
+    with (
+        closing(examiner.examine(subjects(), len(frames))) as examined,
+        closing(in_parallel(finish, examined, workers)) as finished,
+    ):
+        for view, done in finished:
+            warn_of(done, length_m(placed.foot, map_crs) if placed and len(frames) == 1 else None, said)
+            views.setdefault(view.row["file_hash"], view)  # a copy of a frame shows nothing new
+            if drawings:
+                drawings.add(done)
+    if unmet := [LIMITS[name] for name, state in survey.limits.items() if state == NOT_MET]:
+        message = f"The survey did not have {' or '.join(unmet)}, so defects may be missed or mistaken."
+        warnings.warn(message, GeofacadeWarning, stacklevel=2)
+
+    progress("Saving", 0, 1)
+    settings = {"method": method, **{name: value for name, value in asdict(reading).items() if value is not None}}
+    inputs = [Path(view.row["source"]) for view in views.values()]
+    with writing(output, WALL_LAYERS, map_crs) as package:
+        with recorded(package, Run(command="facade", inputs=inputs, models=models, settings=settings)):
+            ids = save_views(package, list(views.values()), placed)
+        progress("Saving", 1, 1)
+        return anomalies_frame(package, ids)
+
+
+def _frames(sources: list[Path], components: Path | None) -> tuple[list[list[Path]], dict[Path, Path]]:
+    """List the frames, and the file of components for each of their files that has one."""
+    frames = frames_in(sources)
+    if components is None:
+        return frames, {}
+    files = [source_file(file) for frame in frames for file in frame]
+    masks = (
+        files_by_frame(components, [f for f in files if f.is_file()])
+        if components.is_dir()
+        else dict.fromkeys(files, components)
+    )
+    beside = {mask.resolve() for mask in masks.values() if mask.stem.lower().endswith("_mask") or mask == components}
+    frames = [frame for frame in frames if frame[0].resolve() not in beside]
+    if not components.is_dir() and len(frames) != 1:
+        raise InputError(f"{components} fits one picture. For several, give a folder with a file named after each.")
+    bare = [frame[0].name for frame in frames if source_file(frame[0]) not in masks]
+    if len(bare) == len(frames):
+        raise InputError(
+            f"{components} has no file that is named after a frame, such as {Path(bare[0]).stem}.json or .png."
+        )
+    if bare:
+        message = f"{components} has no components for {len(bare)} of the frames, the first of them {bare[0]}."
+        warnings.warn(message, GeofacadeWarning, stacklevel=2)
+    return frames, masks
+
+
+def _method(name: MethodName, model: PathLike | None) -> tuple[Method, dict[str, str]]:
+    """Return a method, and the hash of its model if it has one."""
+    if name not in get_args(MethodName):
+        raise InputError(f"--method is {name!r}. Choose from {', '.join(get_args(MethodName))}.")
+    if name == "bridge":
+        from geofacade.networks.shapes import ShapeModel  # only now, since importing ONNX takes as long as five frames
+
+        network = ShapeModel.load(model or "bridges")
+        return functools.partial(bridges, chances=network), {network.name: network.sha256}
+    if model is not None:
+        raise InputError("--bridge-model is the network of the bridge paper's method. Give --method bridge too.")
+    others = {
+        "whole-image": thresholds.whole_image,
+        "component": thresholds.per_component,
+        "hollow": thresholds.hollows,
+    }
+    return others.get(name, local), {}
