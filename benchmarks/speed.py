@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+from tables import table
+
 HERE = Path(__file__).parent
 GEOFACADE = [sys.executable, "-m", "geofacade"]
 API = "import sys, geofacade as g; g.detect(sys.argv[1], sys.argv[3], model=sys.argv[2], tile=2560, overlap=512)"
@@ -40,7 +42,7 @@ def measure(line, output):
     return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6), printed
 
 
-def table(title, lines, output, repeats):
+def compare(title, lines, output, repeats):
     """Run the lines in turn, so that a slow spell of the machine hits all alike. The first is the yardstick."""
     runs = {name: [] for name in lines}
     for _ in range(repeats):
@@ -48,10 +50,9 @@ def table(title, lines, output, repeats):
             seconds, memory, printed = measure(line, output)
             runs[name].append((float(printed) if name.startswith("The floor") else seconds, memory))
     times = {name: statistics.median(seconds for seconds, _ in each) for name, each in runs.items()}
-    print(f"\n| {title} | Seconds | Times as fast as the first | Peak GB |\n|---|---|---|---|")
-    for name, each in runs.items():
-        ratio = next(iter(times.values())) / times[name]
-        print(f"| {name} | {times[name]:.1f} | {ratio:.1f} | {max(memory for _, memory in each):.2f} |", flush=True)
+    first, peaks = next(iter(times.values())), {name: max(peak for _, peak in each) for name, each in runs.items()}
+    rows = [(name, f"{seconds:.1f}", f"{first / seconds:.1f}", f"{peaks[name]:.2f}") for name, seconds in times.items()]
+    table([title, "Seconds", "Times the peer's speed", "Peak GB"], rows)
 
 
 def main():
@@ -84,20 +85,20 @@ def main():
         "`geofacade detect`, `.pt` once converted": [*detect, checkpoint],
         "`geofacade.detect()`, `.onnx`": [sys.executable, "-c", API, large, onnx, output],
     }
-    table("26,000 px, stock model", lines, output, arguments.repeats)
+    compare("26,000 px, stock model", lines, output, arguments.repeats)
     lines = {
         "SAHI, tuned, stock model": script("peer_sahi.py", town, exported, output, 2040, 408, 3.1875),
         "`geofacade detect`, stock model": [*GEOFACADE, "detect", town, "-o", output, "--tile", 2040, "--model", onnx],
         "`geofacade survey`, bundled models": [*GEOFACADE, "survey", town, "-o", output],
         "`geofacade.survey()`": [sys.executable, "-c", SURVEY_API, town, output],
     }
-    table("Mashiki, 221 megapixels", lines, output, arguments.repeats)
+    compare("Mashiki, 221 megapixels", lines, output, arguments.repeats)
     village = HERE.parent / "sample_data/village.tif"
     lines = {
         "SAHI, tuned, stock model": script("peer_sahi.py", village, exported, output, 1280, 256, 2),
         "`geofacade survey`, bundled models": [*GEOFACADE, "survey", village, "-o", output],
     }
-    table("The sample village, 3.5 megapixels", lines, output, arguments.repeats)
+    compare("The sample village, 3.5 megapixels", lines, output, arguments.repeats)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ Output = Annotated[Path, Option("--output", "-o", metavar="OUT.gpkg", help="A re
 Conf = Annotated[float | None, Option(help="The least confidence, 0 to 1.  [default: the model's own]")]
 Resolution = Annotated[float | None, Option(metavar="METRES", help="The pixel size that the model sees.")]
 Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the model runs.")]
-Precision = Annotated[Literal["auto", "f32"], Option(help="auto is 16 bits where the hardware has them.")]
+Precision = Annotated[Literal["auto", "f32"], Option(help="auto is 8 or 16 bits where the hardware has them.")]
 Workers = Annotated[int | None, Option(help="Threads to work with.  [default: one for each core]")]
 Json = Annotated[bool, Option("--json", help="One JSON object a line: progress, warnings, the result.")]
 

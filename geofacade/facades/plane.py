@@ -50,6 +50,9 @@ class Scaling:
     origin_m: Array | None = None
     """Where on the wall the lower left corner lies, of that rectangle or else of the picture."""
 
+    mirrored: bool = False
+    """Whether the wall was seen from inside."""
+
     def __post_init__(self) -> None:
         if self.pixel_m is not None and not 1e-5 <= self.pixel_m <= 1:
             raise InputError(f"--pixel-size is {self.pixel_m}. Give metres, such as 0.01 for a centimetre.")
@@ -66,6 +69,7 @@ class Scaling:
         """Place a picture. An option goes before its own georeference."""
         width, height = picture.size
         whole, flip = shapely.box(0, 0, width, height), np.array([[1.0, 0, 0], [0, -1, height], [0, 0, 1]])
+        unit = METRES
         if self.corners is not None and self.size_m is not None:
             homography, whole = _from_corners(self.corners, self.size_m, picture)
         elif self.pixel_m:
@@ -75,8 +79,11 @@ class Scaling:
         elif self.origin_m is not None:
             raise InputError(f"--origin is in metres, and {picture.path} has no scale. Give --pixel-size or --corners.")
         else:
-            return Plane(flip, PIXELS, whole)
-        return Plane(shifted(homography, *(0, 0) if self.origin_m is None else self.origin_m), METRES, whole)
+            homography, unit = flip, PIXELS
+        if self.mirrored:
+            span = projected(whole, homography).bounds[2] if self.size_m is None else self.size_m[0]
+            homography = shifted(np.diag([-1, 1, 1]) @ homography, span, 0)
+        return Plane(shifted(homography, *(0, 0) if self.origin_m is None else self.origin_m), unit, whole)
 
 
 def _own_scale(picture: Thermogram) -> Array | None:

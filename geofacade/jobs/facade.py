@@ -127,6 +127,7 @@ def facade(
         corners=numbers(corners, "--corners", "X1,Y1,X2,Y2,X3,Y3,X4,Y4"),
         size_m=numbers(size, "--size", "WIDTH,HEIGHT"),
         origin_m=numbers(origin, "--origin", "X,Y"),
+        mirrored=inside,
     )
     sources, output, workers = as_paths(images), as_path(output), worker_count(workers)
     frames, masks = _frames(sources, None if components is None else as_path(components))

@@ -4,6 +4,8 @@ import functools
 import importlib
 import sys
 import threading
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,6 +14,7 @@ import numpy as np
 
 from geofacade.arrays import Array
 from geofacade.errors import InputError
+from geofacade.networks.eight_bits import input_ranges, narrow
 from geofacade.networks.spec import ModelSpec
 
 _CONVERTER = "openvino.tools.ovc"
@@ -38,6 +41,12 @@ def openvino() -> ModuleType:
 def read_spec(path: Path) -> ModelSpec:
     """Return what an ONNX file says about itself."""
     return _read(path)[1]
+
+
+def with_ranges(path: Path, pictures: Iterable[Array]) -> ModelSpec:
+    """Return a model's description, with what lets it run in 8 bits on pictures like these."""
+    network, spec = _read(path)
+    return replace(spec, ranges=input_ranges(openvino(), network, pictures))
 
 
 def _read(path: Path) -> tuple[Any, ModelSpec]:
@@ -69,14 +78,17 @@ class OpenVinoRuntime:
         network.reshape([self.batch_size, 3, *self.spec.input_px])
         if self.spec.task in ("segment", "detect"):
             network = _before_selection(network, self.spec, path)
+        core = ov.Core()
+        bf16 = not f32 and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        # Older CPUs have 8 bits too, but their sums can overflow.
+        if is_narrow := bf16 and bool(self.spec.ranges):
+            narrow(network, self.spec.ranges)
         steps = ov.preprocess.PrePostProcessor(network)
         steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
         steps.input().model().set_layout(ov.Layout("NCHW"))
         steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255.0)
         for index in range(len(network.outputs)):
             steps.output(index).tensor().set_element_type(ov.Type.f32)
-        core = ov.Core()
-        bf16 = not f32 and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         precision = "bf16" if bf16 else "f32"
         settings = {
             "INFERENCE_PRECISION_HINT": precision,
@@ -87,7 +99,7 @@ class OpenVinoRuntime:
         }
         self._compiled = core.compile_model(steps.build(), "CPU", settings)
         self._local = threading.local()
-        self.description = f"cpu {precision}"
+        self.description = f"cpu {'int8' if is_narrow else precision}"
         # The bindings set themselves up on first use, which two workers must not attempt at once.
         self(np.zeros((1, *self.spec.input_px, 3), np.uint8))
 

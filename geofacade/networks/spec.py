@@ -9,7 +9,7 @@ from typing import Any, Literal, cast
 
 from geofacade.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 METADATA_KEY = "geofacade"
 PLAIN = "ultralytics"
 """The architecture of an export from elsewhere, which torch cannot rebuild."""
@@ -36,6 +36,8 @@ class ModelSpec:
     """Whether boxes come as two corners, and not as a centre and a size."""
     head: Sequence[Sequence[float]] = ()
     """For styles: each class's weights on the pooled features, and then its bias."""
+    ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """The least and the greatest input of each convolution that may run in 8 bits."""
     card: Mapping[str, Any] = field(default_factory=dict)
     """Training data, measured scores and licence."""
 

@@ -2,8 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import shapely
 import torch
 from torch import Tensor, nn
 
+from geofacade.arrays import Array
 from geofacade.jobs.options import worker_count
 from geofacade.labels.confusion import confusion_matrix, outcomes
 from geofacade.labels.samples import Sample
@@ -19,7 +21,8 @@ from geofacade.labels.scores import Scores, class_scores, overall
 from geofacade.labels.sites import Site
 from geofacade.networks.architectures import runnable
 from geofacade.networks.model_file import save_model
-from geofacade.networks.openvino_runtime import OpenVinoRuntime
+from geofacade.networks.openvino_runtime import OpenVinoRuntime, with_ranges
+from geofacade.networks.output import save_with_spec
 from geofacade.networks.spec import ModelSpec
 from geofacade.progress import Progress
 from geofacade.training import outcome
@@ -28,12 +31,23 @@ from geofacade.training.recipes import Settings
 from geofacade.training.starting import Start
 from geofacade.training.trainer import History, Lesson, Schedule, fit
 
+_TYPICAL = 8
+
 Criterion = Callable[[nn.Module, Tensor, Sequence[Chip]], Tensor]
 
 
 def mean_scores(samples: Sequence[Sample], confidence: float) -> Scores:
     """Return the scores over all classes."""
     return overall(class_scores(samples, confidence=confidence))
+
+
+def typical_inputs(draw: Callable[[np.random.Generator], Sequence[Chip]], spec: ModelSpec) -> Iterator[Array]:
+    """Yield some pictures of the model's input size, each filled with training chips."""
+    rng, (height, width) = np.random.default_rng(0), spec.input_px
+    chips = (chip.rgb for _ in count() for chip in draw(rng))
+    for first in islice(chips, _TYPICAL):
+        rows = [np.hstack(list(islice(chips, math.ceil(width / len(first))))) for _ in range(0, height, len(first))]
+        yield np.vstack(rows)[:height, :width]
 
 
 @dataclass(frozen=True)
@@ -77,6 +91,8 @@ class Course:
         )
         progress("Scoring", 0, 1)
         save_model(runnable(best), self.spec, self.draft)
+        if self.spec.task in ("maps", "regions"):
+            save_with_spec(self.draft, with_ranges(self.draft, typical_inputs(draw, self.spec)), self.draft)
         return OpenVinoRuntime(self.draft, f32=False, streams=worker_count(None)), history
 
     def card(self, history: History) -> dict[str, Any]:

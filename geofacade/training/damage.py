@@ -79,7 +79,7 @@ def train_damage(
         progress=progress,
     )
     confidence = _confidence(trials(runtime, [rehearsal])[0], trials(runtime, tune))
-    spec = replace(spec, thresholds={**spec.thresholds, "confidence": confidence})
+    spec = replace(runtime.spec, thresholds={**spec.thresholds, "confidence": confidence})
     (simulated,) = trials(runtime, [implanted(score, TESTING, resolution_m, scratch / "score.tif")])
     card = course.card(history) | course.report([simulated.sample], confidence, history)
     flags = flags_by_class(trials(runtime, score), confidence)["any"]

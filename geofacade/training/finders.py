@@ -67,7 +67,7 @@ def train_finder(
         device=device,
         progress=progress,
     )
-    tried = []
+    spec, tried = runtime.spec, []
     for thresholds in (
         [{**spec.thresholds, "seed": seed} for seed in _SEEDS] if spec.task == "maps" else [spec.thresholds]
     ):

@@ -81,6 +81,19 @@ def test_each_way_to_a_scale_gives_the_same_wall(how, tmp_path, out):
     assert tenths[int(row), int(column)] / 10 - 273.15 == pytest.approx(8.76, abs=0.25)
 
 
+def test_a_picture_from_inside_is_mirrored_onto_its_wall(frame, out):
+    patch = on(geofacade.facade(frame, out, inside=True, **FOOT, **SCALED), PATCH)
+    assert patch.geometry.coords[0] == pytest.approx((500_005.6 - 1.7, 6_651_400, 1.3), abs=0.02)
+
+
+def test_a_picture_leaves_a_wall_whose_line_was_deleted(frame, out):
+    first = geofacade.facade(frame, out, **FOOT, **SCALED)
+    sql(out, "DELETE FROM facades")
+    again = geofacade.facade(frame, out, wall=(500_020, 6_651_400, 500_020, 6_651_406), **SCALED)
+    assert (again["anomaly_id"].tolist(), set(again.geometry.x)) == (first["anomaly_id"].tolist(), {500_020})
+    assert len(read(out, "facade_anomalies")) == 3
+
+
 def test_a_picture_that_shows_its_horizon_stays_finite(frame, out):
     found = geofacade.facade(frame, out, corners="100,150 260,230 260,290 100,390", size=(6, 3))
     assert np.abs(json.loads(found.attrs["views"][0]["bounds"])).max() < 50

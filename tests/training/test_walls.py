@@ -67,7 +67,7 @@ def test_the_network_learns_what_its_user_calls_a_bridge(source, torch, tmp_path
             geofacade.train("bridges", out, tmp_path / "m.onnx")
         sql(
             out,
-            "UPDATE facade_anomalies SET review = iif(class = 'warm', 'accepted', 'rejected'), class = 'thermal_bridge'",
+            "UPDATE facade_anomalies SET review = iif(class = 'warm', 'accepted', 'rejected'), class = 'bridge'",
         )
     done = geofacade.train("bridges", folder if source == "labels" else out, tmp_path / "m.onnx", steps=300)
     assert (done.card["scores"]["f1"], (done.plots / "loss.png").exists()) == (1, True)

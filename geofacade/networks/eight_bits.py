@@ -1,0 +1,58 @@
+"""Convolutions in 8 bits, which the CPUs that have bf16 run about twice as fast again."""
+
+import importlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from geofacade.arrays import Array
+
+_CLIPPED = 1e-5
+_LEAST_CHANNELS = 16
+
+
+def _convolutions(network: Any) -> Iterator[Any]:
+    """Yield those that are worth it. The first and the last have few channels, and need their precision most."""
+    for node in network.get_ordered_ops():
+        if node.get_type_name() == "Convolution" and min(list(node.input(1).get_shape())[:2]) >= _LEAST_CHANNELS:
+            yield node
+
+
+def input_ranges(ov: Any, network: Any, pictures: Iterable[Array]) -> dict[str, tuple[float, float]]:
+    """Return the least and the greatest input of each convolution on some typical pictures, but for rare spikes."""
+    nodes = list(_convolutions(network))
+    probe = ov.Model([node.input_value(0) for node in nodes], network.get_parameters())
+    compiled, seen = ov.Core().compile_model(probe, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}), []
+    for rgb in pictures:
+        inputs = compiled(rgb.transpose(2, 0, 1)[None] / np.float32(255)).to_tuple()
+        seen.append([np.quantile(values.ravel()[::3], [_CLIPPED, 1 - _CLIPPED]) for values in inputs])
+    lows, highs = np.min(seen, axis=0)[:, 0].round(4).tolist(), np.max(seen, axis=0)[:, 1].round(4).tolist()
+    return {node.get_friendly_name(): (low, high) for node, low, high in zip(nodes, lows, highs, strict=True)}
+
+
+def narrow(network: Any, ranges: Mapping[str, Sequence[float]]) -> None:
+    """Round the inputs and the kernels of the convolutions that have a range. OpenVINO then runs them as integers."""
+    ops = importlib.import_module("openvino.opset13")
+    for node in list(_convolutions(network)):
+        low, high = ranges.get(node.get_friendly_name(), (0, 0))
+        if high <= 0:
+            continue
+        if (source := node.input_value(0)).get_node().get_type_name() != "FakeQuantize":
+            high = max(high, -low)
+            ends, readers = (
+                np.array([-high * 128 / 127 if low < 0 else 0, high] * 2, np.float32),
+                source.get_target_inputs(),
+            )
+            rounded = ops.fake_quantize(source, *ends, 256).output(0)
+            for reader in readers:  # a shortcut reads the same bytes, which saves converting them back
+                if reader.get_node().get_type_name() in ("Convolution", "Add"):
+                    reader.replace_source_output(rounded)
+        stored = node.input_value(1).get_node()
+        kernel = (stored if stored.get_type_name() == "Constant" else stored.input_value(0).get_node()).data.astype(
+            np.float32
+        )
+        steps = np.abs(kernel).max(axis=(1, 2, 3), keepdims=True) / 127 + 1e-12
+        whole = ops.convert(ops.constant(np.rint(kernel / steps).astype(np.int8)), "f32")
+        node.input(1).replace_source_output(ops.multiply(whole, steps).output(0))
+    network.validate_nodes_and_infer_types()
