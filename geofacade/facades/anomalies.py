@@ -9,7 +9,7 @@ import shapely
 from geofacade.arrays import groups_of
 from geofacade.facades.conditions import Conditions
 from geofacade.facades.form import Form
-from geofacade.facades.methods.pixels import grown, padded, quantile, sharpness
+from geofacade.facades.methods.pixels import fringe, grown, padded, quantile, sharpness
 from geofacade.facades.methods.view import OPENINGS, Marked, View
 from geofacade.geo.outlines import overlaps, trace
 from geofacade.geo.tiles import Tiling
@@ -68,7 +68,9 @@ def measured(view: View, marked: Marked, corner: Sequence[int]) -> list[Piece]:
             mean=mean,
             reference=reference,
             peak=quantile(contrast[mask], 0.99 if mean > reference else 0.01),
-            sharpness=sharpness(mask, contrast, marked.examined[where]),
+            sharpness=max(
+                sharpness(mask, contrast, marked.examined[where]), fringe(mask, contrast * marked.examined[where])
+            ),
             along=float(at_opening.mean()),
         )
         pieces.append(piece)

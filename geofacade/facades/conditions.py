@@ -96,12 +96,13 @@ class Conditions:
             return plain if not is_driven or is_linear == is_sunlit else "thermal_bridge" if is_linear else "hollow"
         if is_driven and not is_sunlit and along > _ALONG_AN_OPENING:
             return "air_leak"
-        if form.is_line and not form.is_band and sharpness > _SHARP / 2:
+        if form.is_line and not (form.is_band or form.is_straight) and sharpness > _SHARP / 2:
             return "crack" if is_driven else plain
-        if form.is_band:
-            return "thermal_bridge" if is_driven and not is_sunlit else plain
+        if form.is_band and is_driven:
+            return plain if is_sunlit else "thermal_bridge"
         if not is_driven:  # only evaporation cools a wall against the flow of heat, and a shadow has sharp edges
-            return "seepage" if sign < 0 and sharpness < _SOFT and form.width > _DAMP_PX else plain
+            is_damp = sharpness < _SOFT and form.width > _DAMP_PX and not form.is_box
+            return "seepage" if sign < 0 and is_damp else plain
         if is_sunlit:
             return "detachment" if sharpness > _SHARP and not form.is_box and not self.inside else "hollow"
         return plain

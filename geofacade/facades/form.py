@@ -42,6 +42,11 @@ class Form:
         return self.width < _LINE_PX and self.length > 5 * self.width
 
     @property
+    def is_straight(self) -> bool:
+        """Whether it runs straight, or is made of parts that do, as pipes and joints are."""
+        return self.straight > 0.7 or self.breadth < self.width + 4
+
+    @property
     def is_band(self) -> bool:
         """Whether it is long and straight, or made of such parts, as structure is."""
         return self.straight > 0.55 or (self.length > 2.5 * self.breadth and self.fill > 0.75)

@@ -94,6 +94,12 @@ def test_classes_follow_the_conditions(conditions, inside, sign, classes, run):
     assert [on(found, shape)["class"] for shape, _ in DEFECTS] == classes
 
 
+def test_rising_damp_is_seepage_and_a_bush_is_not(run):
+    foot, bush = shapely.box(0, 330, 560, 400), shapely.Point(280, 360).buffer(60)
+    assert run(wall([(foot, -2)], soft_px=8), conditions="heating")["class"].tolist() == ["seepage"]
+    assert run(wall([(bush, -2)], soft_px=0.9), conditions="heating").empty
+
+
 def test_sharp_anomalies_are_cracks_and_lost_render(run):
     crack = shapely.LineString([(300, 40), (330, 70), (315, 100), (350, 130), (340, 165), (375, 190)]).buffer(2)
     ragged = shapely.Polygon([(100, 200), (160, 180), (200, 230), (170, 250), (180, 300), (110, 280)])

@@ -11,6 +11,7 @@ from geofacade.facades.methods.objects import guess_components
 from geofacade.facades.methods.pixels import (
     blurred,
     cropped,
+    fringe,
     grown,
     middle,
     padded,
@@ -55,14 +56,15 @@ def local(view: View) -> Marked:
         least = least_for(contrast.noise)
         np.copyto(reference, sound, where=surface)
         examined |= surface
-        for signed in (contrast, -contrast):
+        for sign, signed in ((1, contrast), (-1, -contrast)):
             for region, where, top in signed.peaks(least):
                 if np.count_nonzero(region) < _LEAST_PX:
                     continue
                 near, form = signed[where], Form.of(trace([(region.view(np.uint8), 0, 0)])[0])
-                if _stands_out(region, near, form, top, least) and not _is_thing(
-                    region, near, form, top, has_windows=has_windows
-                ):
+                is_thing = _is_thing(region, near, form, top, has_windows=has_windows) or (
+                    sign != (view.loss_sign or 1) and _is_plant(region, near, view.fine[where] - sound[where])
+                )
+                if _stands_out(region, near, form, top, least) and not is_thing:
                     region = _evened(region, contrast.surface[where])
                     region |= grown(region, MARGIN_PX) & surface[where] & ~contrast.surface[where]
                     marks.append(Mark(cropped(region, where), name, top / (top + least)))
@@ -87,7 +89,7 @@ def _is_thing(region: Array, contrast: Contrast, form: Form, top: float, *, has_
     """Whether a region is something on the wall or beyond it, and no pattern of heat within it."""
     edge, beside = sharpness(region, contrast.fine, contrast.surface), _open_share(region, contrast.surface)
     is_fixture = edge > _SHARP and form.length < _FIXTURE_PX
-    is_pipe_or_joint = form.width < 11 and form.straight > 0.7 and beside < _BESIDE and edge > 1.5 * _SHARP
+    is_pipe_or_joint = form.width < 11 and form.is_straight and beside < _BESIDE and edge > 1.5 * _SHARP
     is_window = has_windows and form.is_box and edge > 0.7 * _SHARP
     is_shadow_or_other_face = form.width > 2 * _STRIP_PX and edge > 0.7 * _SHARP and beside > 0.35
     within = (contrast.fine - contrast.smooth)[grown(region, -4)]
@@ -95,6 +97,11 @@ def _is_thing(region: Array, contrast: Contrast, form: Form, top: float, *, has_
         _ROUGH * contrast.grain, 0.05 * top
     )
     return is_fixture or is_pipe_or_joint or is_window or is_shadow_or_other_face or is_rough
+
+
+def _is_plant(region: Array, contrast: Contrast, unmasked: Array) -> bool:
+    """Whether a region has a fringe and does not lie wholly within the wall, as a bush that stands before it."""
+    return _open_share(region, contrast.surface) > 0.08 and fringe(region, unmasked) > 1.15 * _SHARP
 
 
 def _open_share(region: Array, surface: Array) -> float:

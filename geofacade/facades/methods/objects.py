@@ -61,7 +61,7 @@ def guess_components(view: View, least_for: Callable[[float], float]) -> tuple[A
         mask, where = padded(patch, 0, wall.shape)
         # The sky, the ground and roofs run from side to side.
         openings[where] |= mask & (mask.shape[1] < 0.6 * wall.shape[1])
-    return view.valid & ~things, openings
+    return view.valid & ~things, grown(openings, _EDGE_PX)  # a plain patch beside a window takes its frame
 
 
 def _sharp_edges(view: View, soft: Array, least: float) -> Array:

@@ -83,3 +83,9 @@ def sharpness(region: Array, contrast: Array, surface: Array) -> float:
     edge = region & ~grown(region, -1) & grown(surface, -2)
     top = max(quantile(np.abs(contrast[region]), 0.85), 1e-9)
     return middle(slopes(contrast)[edge]) / top if edge.any() else 1.0
+
+
+def fringe(region: Array, contrast: Array) -> float:
+    """Return the fine detail along a region's edge, on the scale of `sharpness`. Leaves have it, and damp has none."""
+    rim, top = grown(region, 4) & ~grown(region, -4), max(quantile(np.abs(contrast[region]), 0.85), 1e-9)
+    return 2.4 * float(np.sqrt(np.mean((contrast - blurred(contrast, 1.7))[rim] ** 2))) / top if rim.any() else 0.0
