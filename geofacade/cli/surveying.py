@@ -87,7 +87,9 @@ def detect(
     model: Annotated[str, Option("--model", metavar="MODEL", help="A bundled name, or a YOLO as .onnx or .pt.")],
     output: Output,
     tile: Annotated[int | None, Option(metavar="PIXELS", help="In the raster's pixels; scaled to the model.")] = None,
-    overlap: Annotated[int | None, Option(metavar="PIXELS", help="In the raster's pixels.  [default: a fifth]")] = None,
+    overlap: Annotated[
+        int | None, Option(metavar="PIXELS", help="In the raster's pixels.  [default: the model's]")
+    ] = None,
     resolution: Resolution = None,
     conf: Conf = None,
     device: Device = "auto",

@@ -11,6 +11,7 @@ from geofacade.networks.spec import ModelSpec
 
 MAX_TILES = 1_000_000
 _DEFAULT_OVERLAP = 0.2
+_MAP_OVERLAP = 0.1  # a map is right close to its tile's edge, where a box may be cut or doubted
 _MIN_OVERLAP_PX = 16
 _MIN_SIDE_PX = 8
 
@@ -48,7 +49,8 @@ class Scale:
                 f"{raster.path} is only {grid.width} × {grid.height} pixels at {grid.resolution_m:.3g} m a pixel. "
                 "Check its coordinate system, and that any --resolution is in metres."
             )
-        overlap_px = round(spec.tile_px * _DEFAULT_OVERLAP if self.overlap_px is None else self.overlap_px / factor)
+        share = _MAP_OVERLAP if spec.task == "maps" else _DEFAULT_OVERLAP
+        overlap_px = round(spec.tile_px * share if self.overlap_px is None else self.overlap_px / factor)
         least = _MIN_OVERLAP_PX if max(grid.width, grid.height) > spec.tile_px else 0
         if not least <= overlap_px <= spec.tile_px - _MIN_OVERLAP_PX:
             raise InputError(

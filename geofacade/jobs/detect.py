@@ -42,7 +42,8 @@ def detect(
     model
         A bundled model's name, or an Ultralytics model for boxes or masks, as ``.onnx`` or ``.pt``.
     tile, overlap
-        In the raster's own pixels. A tile is scaled to the model's input. The overlap is a fifth of it by default.
+        In the raster's own pixels. A tile is scaled to the model's input. The overlap is by default a fifth of it, or
+        a tenth for RoofNet.
     resolution
         In place of ``tile``, the metres a pixel that the model sees. With neither, a model sees the resolution that it
         states, or else the raster's own pixels.

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
@@ -30,7 +31,7 @@ _UNITS: dict[Unit, str] = {
     "K": r"kelvin|unit\W+K\b|[(\[]K[)\]]",
 }
 _OPTICS = {"emissivity": "emissi", "reflected": "refl", "distance": "distance(?! unit)"}
-_UNIT_IN_CELLS = re.compile(rf"(?<=\d) ?(?:{_DEGREE}+ ?[CF]|[℃℉])")
+_UNIT_IN_CELLS = re.compile(rf"(?<=\d) ?{_DEGREE}+ ?[CF]")
 _BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "-", "--", "---")
 
 _Row = list[str]
@@ -98,7 +99,13 @@ def _limited(rows: Iterable[_Row], path: Path) -> list[_Row]:
 
 
 def _number(cell: str) -> float | None:
-    cell = _UNIT_IN_CELLS.sub("", cell).strip().replace(",", ".").replace("−", "-").lstrip("<>*'")
+    cell = (
+        _UNIT_IN_CELLS.sub("", unicodedata.normalize("NFKC", cell.replace("º", "°")))
+        .strip()
+        .replace(",", ".")
+        .replace("−", "-")
+        .lstrip("<>*'")
+    )
     try:
         return np.nan if cell.lower() in _BLANKS else float(cell)
     except ValueError:
