@@ -1,5 +1,6 @@
 """The command line: thin commands over the public functions."""
 
+import gc
 import io
 import os
 import sys
@@ -18,9 +19,11 @@ def main() -> None:
         os.environ.setdefault(name, "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console that cannot show a name must not fail a finished run
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(50_000)  # imports and rows make many objects, and next to no cycles
     try:
         status = app(prog_name="geofacade", standalone_mode=False)
     except typer.TyperException as error:
         report_error(f"{error.format_message()} See --help.", as_json="--json" in sys.argv)
         status = 2
+    gc.freeze()  # or Python sweeps them all once more on its way out
     sys.exit(status)

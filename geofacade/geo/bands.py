@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import ColorInterp, Compression, MaskFlags
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
@@ -31,6 +31,8 @@ class Bands:
     nodata: float | None
     dtype: str
     palette: Array | None
+    halves_itself: bool
+    """Whether it is a TIFF in JPEG, which decodes to half its size in half the time."""
 
     @classmethod
     def of(cls, dataset: DatasetReader) -> "Bands":
@@ -46,7 +48,9 @@ class Bands:
         elif dtype == "uint8" and nodata == 255 and len(colours) == 3:
             nodata = None  # sunlit metal roofs reach 255 too; `coverage` tells them from a white collar
         has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
-        return cls(colours, None if alpha in colours else alpha, has_mask, nodata, dtype, palette)
+        is_jpeg = dataset.driver == "GTiff" and dataset.compression == Compression.jpeg and dtype == "uint8"
+        halves_itself = is_jpeg and dataset.count == 3 and nodata is None and not dataset.overviews(1)
+        return cls(colours, None if alpha in colours else alpha, has_mask, nodata, dtype, palette, halves_itself)
 
     @property
     def needs_stretch(self) -> bool:
@@ -95,6 +99,21 @@ class Bands:
         if values.shape[2] == 3:
             return cv2.insertChannel(valid, cv2.cvtColor(values, cv2.COLOR_RGB2RGBA), 3)
         return cv2.insertChannel(_both(valid, cv2.extractChannel(values, 3)), values, 3)
+
+    def read_half(self, dataset: DatasetReader, window: Window) -> Array:
+        """Return what `read_rgba` does at half the size, if the raster `halves_itself`. The window starts evenly."""
+        size = (window.width + 1) // 2, (window.height + 1) // 2
+        valid = dataset.read_masks(1, window=window) if self.has_mask else None
+        rgb = np.zeros((*size[::-1], 3), np.uint8)
+        if valid is None or valid.any():
+            # GDAL stretches the half over the whole, which for an odd size is a little less than twice.
+            across, down = (side / ((side + 1) // 2) for side in (dataset.width, dataset.height))
+            exact = Window(window.col_off / 2 * across, window.row_off / 2 * down, size[0] * across, size[1] * down)
+            dataset.read(list(self.colours), window=exact, out=rgb.transpose(2, 0, 1))
+        if valid is None:
+            return rgb
+        valid = cv2.resize(valid, size, interpolation=cv2.INTER_AREA)
+        return cv2.insertChannel(valid, cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), 3)
 
 
 def choose_stretch(samples: Iterable[Array]) -> Stretch:

@@ -96,6 +96,8 @@ class Chunks:
         """Decode and reduce one chunk."""
         (x, y), (width, height), (across, down) = origin, self.chunk, self.halvings
         window = Window(x << across, y << down, width << across, height << down).crop(*dataset.shape)
+        if across and down and self.sheet.bands.halves_itself:
+            return halved(self.sheet.bands.read_half(dataset, window), across - 1, down - 1)
         return halved(self.sheet.bands.read_rgba(dataset, window, stretch), across, down)
 
     def steps_from(self, finer: "Chunks") -> tuple[int, int] | None:

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import rasterio
+from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 from scenes import place, write_raster
@@ -97,3 +98,20 @@ def test_a_second_pass_takes_kept_chunks_up_to_the_limit_and_sees_the_same(tmp_p
         assert np.array_equal(mosaic(raster, 0.2), expected[0])
     assert np.array_equal(mosaic(raster, 0.125), expected[1])
     assert set(reads.values()) == ({1} if room > 2**21 else {1, 2})
+
+
+@pytest.mark.parametrize("size", [(2200, 1300), (2201, 1303)])
+def test_a_jpeg_tiff_halves_itself_onto_the_same_pixels(size, tmp_path):
+    grey = cv2.GaussianBlur(np.random.default_rng(0).uniform(-600, 850, size[::-1]), (0, 0), 3).clip(0, 255)
+    place = {"crs": "EPSG:32632", "transform": Affine(0.1, 0, 5e5, 0, -0.1, 6e6), "compress": "jpeg", "tiled": True}
+    with rasterio.open(tmp_path / "a.tif", "w", "GTiff", *size, 3, dtype="uint8", **place) as file:
+        file.write(np.stack([grey] * 3).astype(np.uint8))
+        file.write_mask(np.add(*np.mgrid[: size[1], : size[0]]) > 400)
+    raster = open_raster(tmp_path / "a.tif")
+    grid = raster.grid.coarsened(2, 2)
+    (tile,) = read_tiles(raster, grid, np.array([[0, 0, grid.width, grid.height]]))
+    errors = np.abs(
+        tile.rgb[:650, :1100, 0] - cv2.resize(grey[:1300, :2200], (1100, 650), interpolation=cv2.INTER_AREA)
+    )
+    assert (raster.sheets[0].bands.halves_itself, tile.valid[0, 197], tile.valid[0, 202]) == (True, 0, 255)
+    assert max(errors[:, 210:].mean(axis=axis).max() for axis in (0, 1)) < 2.5  # a shift of one pixel gives about 14
