@@ -25,5 +25,6 @@ def main() -> None:
     except typer.TyperException as error:
         report_error(f"{error.format_message()} See --help.", as_json="--json" in sys.argv)
         status = 2
-    gc.freeze()  # or Python sweeps them all once more on its way out
+    if "torch" not in sys.modules:  # whose extensions complain of objects that are never collected
+        gc.freeze()  # or Python sweeps them all once more on its way out
     sys.exit(status)

@@ -9,6 +9,7 @@ from pathlib import Path
 import fiona
 import pytest
 from scenes import ROOFS, UTM, on_map, paint, read, write_polygons, write_raster
+from walls import wall, write_tiff
 
 import geofacade
 
@@ -66,6 +67,9 @@ def test_gdals_validator_accepts_it(qgis_python, ortho, stand_in, out, users_own
         write_polygons(out, ROOFS, layer="wells", dataset_options={"VERSION": "1.2"})
     for _ in range(2):
         geofacade.survey(ortho, out, building_model=stand_in)
+    frame = write_tiff(out.with_suffix(".tif"), wall())
+    geofacade.facade(frame, out, building=read(out)[0]["building_id"], side="S", pixel_size=0.01)
+    geofacade.facade(write_tiff(out.with_name("unplaced.tif"), wall(seed=1)), out)
     done = subprocess.run([qgis_python, "-m", "osgeo_utils.samples.validate_gpkg", out], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 

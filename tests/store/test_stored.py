@@ -1,16 +1,22 @@
 """Files that released versions wrote open whole."""
 
+import json
 import shutil
 from pathlib import Path
 
+import onnx
 import pytest
 from editing import at
 from scenes import ROOFS, read
+from walls import wall, write_tiff
 
 import geofacade
+from geofacade.networks.runtime import load_model, model_path
 
 
-@pytest.mark.parametrize("stored", sorted(Path(__file__).parents[1].glob("stored/*.gpkg")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "stored", sorted(Path(__file__).parents[1].glob("stored/format-?.gpkg")), ids=lambda path: path.name
+)
 def test_a_stored_survey_keeps_its_ids_reviews_and_deletions_through_a_rerun(stored, ortho, stand_in, out):
     before = read(shutil.copy(stored, out))
     with pytest.warns(geofacade.GeofacadeWarning, match="stay deleted"):
@@ -23,3 +29,23 @@ def test_a_stored_survey_keeps_its_ids_reviews_and_deletions_through_a_rerun(sto
         "rejected",
     )
     assert (len(read(out, "detections")), read(out, "runs")[-1]["survey_date"]) == (5, "2026-04-30")
+
+
+def test_a_stored_wall_keeps_its_ids_reviews_and_deletions_through_a_rerun(tmp_path, out):
+    before = read(shutil.copy(Path(__file__).parents[1] / "stored/format-1-walls.gpkg", out), "facade_anomalies")
+    frame, house = write_tiff(tmp_path / "frame.tif", wall()), at(out, ROOFS[0])["building_id"]
+    with pytest.warns(geofacade.GeofacadeWarning, match="stay deleted"):
+        found = geofacade.facade(frame, out, building=house, side="S", pixel_size=0.01, conditions="heating")
+    assert found["anomaly_id"].tolist() == [row["anomaly_id"] for row in before]
+    assert found[["class", "review"]].to_numpy().tolist() == [["thermal_bridge", "unreviewed"], ["hollow", "accepted"]]
+    assert (found["run_id"] == before[0]["run_id"]).tolist() == [False, True]
+
+
+def test_a_model_of_format_1_runs_with_no_ranges(tmp_path):
+    model = onnx.load(model_path("buildings"))
+    fields = json.loads(model.metadata_props[0].value) | {"format": 1}
+    del fields["ranges"]
+    onnx.helper.set_model_props(model, {"geofacade": json.dumps(fields)})
+    onnx.save(model, tmp_path / "old.onnx")
+    runtime = load_model(tmp_path / "old.onnx", workers=1, device="cpu").runtime
+    assert (runtime.spec.classes, runtime.description in ("cpu bf16", "cpu f32")) == (("building",), True)
