@@ -64,7 +64,7 @@ def test_bad_input_gives_one_line_and_status_2(tmp_path, arguments, cause):
 
 
 def test_models_and_version():
-    listed, _, _ = json.loads(command("models", "--json").stdout)["models"]
+    _, listed, *_ = json.loads(command("models", "--json").stdout)["models"]
     assert (listed["name"], listed["resolution_m"]) == ("buildings", 0.2)
     assert listed["card"]["licence"] in command("models").stdout
     assert command("--version").stdout.split() == ["geofacade", geofacade.__version__]

@@ -187,8 +187,9 @@ def _frames(sources: list[Path], components: Path | None) -> tuple[list[list[Pat
         if components.is_dir()
         else dict.fromkeys(files, components)
     )
-    beside = {mask.resolve() for mask in masks.values() if mask.stem.lower().endswith("_mask") or mask == components}
-    frames = [frame for frame in frames if frame[0].resolve() not in beside]
+    # Masks may lie among the frames, and even have their names.
+    beside = {m.resolve() for m in masks.values() if m == components or m.suffix.lower() == ".png" or "_mask" in m.stem}
+    frames = list(filter(None, ([file for file in frame if file.resolve() not in beside] for frame in frames)))
     if not components.is_dir() and len(frames) != 1:
         raise InputError(f"{components} fits one picture. For several, give a folder with a file named after each.")
     bare = [frame[0].name for frame in frames if source_file(frame[0]) not in masks]

@@ -29,7 +29,7 @@ class WallShelf(Shelf):
     def __init__(self, package: Package, facade_id: str) -> None:
         super().__init__(package, FACADE_ANOMALIES)
         self.key, self._facade_id = f"{FACADE_ANOMALIES.name}/{facade_id}", facade_id
-        self._outline_of: dict[int, int] = {}
+        self._outlines_of: dict[int, list[int]] = {}
 
     def read(self) -> Table:
         points, outlines = (
@@ -42,14 +42,15 @@ class WallShelf(Shelf):
         for index, (fid, row) in enumerate(zip(points.fids, points.rows, strict=True)):
             rows.append(row | {POINT: shapely.to_wkb(points.geometries[index])})
             if own := parts.get(row["anomaly_id"]):
-                shapes[index], self._outline_of[fid] = _whole(outlines.geometries[own]), outlines.fids[own[0]]
+                shapes[index], self._outlines_of[fid] = _whole(outlines.geometries[own]), outlines[own].fids
                 added = outlines.rows[own[0]].items()
                 rows[-1] |= {_OWN_FIELD + name: value for name, value in added if name not in FACADE_OUTLINES.fields}
         return Table(points.fids, rows, shapes)
 
     def update(self, fids: Sequence[int], rows: Sequence[Row], outlines: Geometries) -> None:
         self.package.update(self.layer, fids, *_as_points(rows))
-        self.package.update(FACADE_OUTLINES, [self._outline_of[fid] for fid in fids], _as_outlines(rows), outlines)
+        self.package.update(FACADE_OUTLINES, [self._outlines_of[fid][0] for fid in fids], _as_outlines(rows), outlines)
+        self.package.delete(FACADE_OUTLINES, [part for fid in fids for part in self._outlines_of[fid][1:]])
 
     def insert(self, rows: Sequence[Row], outlines: Geometries) -> None:
         self.package.insert(self.layer, *_as_points(rows))
@@ -57,7 +58,7 @@ class WallShelf(Shelf):
 
     def delete(self, fids: Sequence[int]) -> None:
         self.package.delete(self.layer, fids)
-        self.package.delete(FACADE_OUTLINES, [self._outline_of[fid] for fid in fids])
+        self.package.delete(FACADE_OUTLINES, [part for fid in fids for part in self._outlines_of[fid]])
 
 
 def _whole(parts: Geometries) -> shapely.Geometry:

@@ -131,6 +131,15 @@ def test_a_leak_lies_along_a_window_however_that_is_outlined(form, run, tmp_path
     )  # unaided, it takes in the warm frame
 
 
+def test_a_mask_among_the_frames_is_no_frame(tmp_path, out):
+    Image.fromarray((wall() * 24).astype(np.uint8)).save(tmp_path / "a.jpg", quality=95)
+    Image.fromarray((COLUMNS < 300) & (ROWS > 130)).save(tmp_path / "a.png")
+    with pytest.warns(GeofacadeWarning, match="no degrees"):
+        found = geofacade.facade(tmp_path, out, components=tmp_path)
+    assert_same(in_pixels(found), [PATCH], 0.9)
+    assert (found["source"].item(), command("refresh", out).returncode) == ("a.jpg", 0)
+
+
 def test_each_component_is_compared_with_itself(run, tmp_path):
     plinth, bush, damp = (
         shapely.box(0, 300, 560, 400),

@@ -83,3 +83,14 @@ def test_onnx_files_that_cannot_be_run(tmp_path, stand_in, metadata, cause):
     (tmp_path / "m.onnx").write_bytes(model.SerializeToString()[: 100 if metadata is None else None])
     with pytest.raises(InputError, match=cause):
         load_model(tmp_path / "m.onnx", device="cpu", workers=1)
+
+
+def test_8_bits_agree_with_f32_on_real_roofs(real_data, tmp_path):
+    ortho = real_data / "data/ortho/banepa.tif"
+    exact, fast = (
+        geofacade.detect(ortho, tmp_path / f"{p}.gpkg", model="buildings", precision=p) for p in ("f32", "auto")
+    )
+    pairs = exact.set_geometry(exact.representative_point()).sjoin(fast)
+    assert len(fast) == pytest.approx(len(exact), rel=0.02)
+    assert len(pairs) > 0.95 * len(exact)
+    assert (pairs["confidence_left"] - pairs["confidence_right"]).abs().quantile(0.95) <= 0.03

@@ -12,10 +12,22 @@ _CELLS = [(85, 90, 105), (120, 125, 140), (60, 64, 78), (135, 135, 150)]
 
 
 def add_lookalikes(canvas: Canvas) -> None:
-    """Paint one on about a fifth of the roofs that have no marks."""
+    """Paint one on about a third of the roofs that have no marks."""
     chance = canvas.rng.random()
-    if len(canvas.classes) == 1 and canvas.bare.any() and chance < 0.2:
-        (_water_heater if chance < 0.11 else _staggered_panels if chance < 0.16 else _faded_sheets)(canvas)
+    painters = {0.11: _water_heater, 0.16: _staggered_panels, 0.2: _faded_sheets, 0.32: _plain_fittings}
+    if len(canvas.classes) == 1 and canvas.bare.any() and chance < max(painters):
+        painters[min(limit for limit in painters if chance < limit)](canvas)
+
+
+def _plain_fittings(canvas: Canvas) -> None:
+    """Frameless dark panels, pale tanks and stair heads. Unlike a patch, each is of one tone and has a dark rim."""
+    rng = canvas.rng
+    for _ in range(rng.integers(1, 4)):
+        size = rng.permutation([canvas.px(1.3, 5.5), canvas.px(1, 2.5)])
+        mask = box(canvas, canvas.spot(), *size) & cv2.erode(canvas.bare, np.ones((5, 5), np.uint8))
+        canvas.shade(cv2.dilate(mask, np.ones((3, 3), np.uint8)), rng.uniform(0.6, 0.8), 0.5)
+        cells = stripes(canvas, canvas.px(0.5, 1.1), 1, int(rng.integers(2)))[..., None] * rng.uniform(-0.15, 0.25)
+        canvas.lay(mask, canvas.colour([(44, 54, 84), (60, 70, 96), (206, 206, 202)]) * (1 + cells))
 
 
 def _water_heater(canvas: Canvas) -> None:
