@@ -150,5 +150,6 @@ def test_a_model_on_pictures_and_the_printed_table(tmp_path, stand_in):
 def test_the_bundled_model_scores_what_its_card_says(real_data):
     splits = Path(__file__).parents[2] / "training_data/splits.toml"
     scores = geofacade.evaluate("buildings", splits).overall
-    assert scores.map50 == pytest.approx(geofacade.models()[0].card["scores"]["map50"], abs=0.015)
+    card = next(model.card for model in geofacade.models() if model.name == "buildings")
+    assert scores.map50 == pytest.approx(card["scores"]["map50"], abs=0.015)
     assert scores.map50 > 0.6

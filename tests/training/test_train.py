@@ -124,15 +124,17 @@ class TestTheLoop:
             torch.manual_seed(0)
             network, scores, checked = torch.nn.Linear(3, 1), iter(scores or range(99)), []
 
-            def loss(rng):
-                x = torch.from_numpy(rng.normal(size=(8, 3))).float()
+            def draw(rng):
+                return torch.from_numpy(rng.normal(size=(8, 3))).float()
+
+            def loss(x):
                 return ((network(x).float()[:, 0] - x.sum(axis=1)) ** 2).mean()
 
             def check(candidate):
                 checked.append(candidate.weight.detach().numpy())
                 return next(scores)
 
-            lesson = trainer.Lesson(network=network, loss=loss, check=check, identity=identity)
+            lesson = trainer.Lesson(network=network, draw=draw, loss=loss, check=check, identity=identity)
             plan = trainer.Schedule(**{"steps": 200, "minutes": None, "learning_rate": 0.1, **schedule})
             best, history = trainer.fit(lesson, plan, checkpoint=tmp_path / name, progress=progress)
             return best.weight.detach().numpy(), history, checked
