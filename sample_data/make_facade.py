@@ -9,7 +9,7 @@ import rasterio
 import shapely
 from affine import Affine
 
-from geofacade.geo.outlines import trace_regions
+from geofacade.geo.outlines import regions, trace
 from geofacade.store.schema import WALL_CRS
 from geofacade.training.walls.defects import LOADS, pattern, random_build
 from geofacade.training.walls.facade import photographed, sound_facade
@@ -43,7 +43,7 @@ def main():
         added = cv2.GaussianBlur(added * scene.wall, (0, 0), LENS_BLUR_PX)
         added *= contrast_k / np.abs(added).max()
         celsius += added
-        shapes += [(kind, outline.geoms[0]) for outline in trace_regions(np.abs(added) >= contrast_k / 2)]
+        shapes += [(kind, outline.geoms[0]) for outline in trace(regions(np.abs(added) >= contrast_k / 2))]
     transform = Affine(PIXEL_M, 0, 0, 0, -PIXEL_M, SIZE[0] * PIXEL_M)
     packing = {"compress": "deflate", "predictor": 2}
     with rasterio.open(

@@ -1,7 +1,7 @@
 """From masks to valid polygons, and polygons that do not overlap."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
@@ -139,17 +139,14 @@ def separate(outlines: Geometries, rank: Array, *, gap: float) -> Geometries:
     return multipolygons(result)
 
 
-def patches_of(numbers: Array, boxes: Array, which: Iterable[int]) -> Iterator[Patch]:
-    """Yield some of the regions that OpenCV has numbered, given its statistics of them."""
-    for number in which:
-        x, y, width, height = boxes[number, :4].tolist()
-        yield (numbers[y : y + height, x : x + width] == number).view(np.uint8), x, y
-
-
-def trace_regions(mask: Array, *, simplify: bool = True, least_px: int = 0) -> Geometries:
-    """Return the outline of each connected region of a mask that has enough pixels."""
-    _, numbers, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)
-    return trace(patches_of(numbers, boxes, np.flatnonzero(boxes[1:, 4] >= least_px) + 1), simplify=simplify)
+def regions(mask: Array, least_px: int = 0) -> list[Patch]:
+    """Return the connected regions of a mask that have enough pixels."""
+    _, numbers, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    return [
+        ((numbers[y : y + height, x : x + width] == number).view(np.uint8), x, y)
+        for number, (x, y, width, height, pixels) in enumerate(stats[1:].tolist(), 1)
+        if pixels >= least_px
+    ]
 
 
 def burnt(outlines: Iterable[shapely.Geometry], window: tuple[int, int, int, int]) -> Array:

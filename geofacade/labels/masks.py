@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from geofacade.arrays import Array
-from geofacade.geo.outlines import trace_regions
+from geofacade.geo.outlines import regions, trace
 from geofacade.labels.photos import Photo, Pictures, Shape, blaming, picture_size
 
 _IGNORE = 255
@@ -25,7 +25,7 @@ def read_masks(paths: list[Path], pictures: Pictures, names: Mapping[int, str] |
                 raise ValueError(f"it has {len(present)} values, so it was smoothed or is a picture, and not a mask")
             picture = pictures.find(path, path.name, path.name.replace("_mask", ""))
             size = picture_size(picture, (values.shape[1], values.shape[0]))
-            found[path] = picture, size, {value: trace_regions(values == value, simplify=False) for value in present}
+            found[path] = picture, size, {value: trace(regions(values == value), simplify=False) for value in present}
     is_binary = {value for *_, patches in found.values() for value in patches} == {_IGNORE}
     photos = []
     for path, (picture, size, patches) in found.items():

@@ -13,7 +13,7 @@ _LEAST_CHANNELS = 16
 
 
 def _convolutions(network: Any) -> Iterator[Any]:
-    """Yield those that are worth it. The first and the last have few channels, and need their precision most."""
+    """Yield those with enough channels in and out to be worth it."""
     for node in network.get_ordered_ops():
         if node.get_type_name() == "Convolution" and min(list(node.input(1).get_shape())[:2]) >= _LEAST_CHANNELS:
             yield node

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -37,7 +38,7 @@ class WallView:
     findings: Sequence[Row]
     outlines: Geometries
 
-    @property
+    @cached_property
     def ground(self) -> shapely.Polygon:
         """The picture in the plane of its wall."""
         return projected(self.shown, self.homography)

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 
 from geofacade.arrays import Array
-from geofacade.facades.methods.pixels import Where, blurred, grown, padded, quantile, regions, spread
+from geofacade.facades.methods.pixels import Where, blurred, grown, padded, quantile, spread
 from geofacade.facades.methods.reference import sound_wall
 from geofacade.facades.methods.view import View
+from geofacade.geo.outlines import regions
 
 MARGIN_PX = 2
 """Left out along the edge of a surface, where pixels mix it with its neighbour."""
@@ -32,7 +33,7 @@ class Contrast:
     def of(cls, view: View, mask: Array, least: float) -> tuple["Contrast", Array]:
         """Return the contrast within a component, and the reference that it is measured from."""
         inner = grown(mask, -MARGIN_PX)
-        grain = spread((view.fine - blurred(view.fine, 1.7))[::3, ::3][inner[::3, ::3]])
+        grain = spread((view.fine - view.soft)[::3, ::3][inner[::3, ::3]])
         reference, seams = sound_wall(view.fine, inner, least, view.loss_sign)
         return cls.against(view.fine, reference, inner & ~seams, grain), reference
 

@@ -16,12 +16,11 @@ from geofacade.facades.methods.pixels import (
     middle,
     padded,
     quantile,
-    regions,
     sharpness,
     spread,
 )
 from geofacade.facades.methods.view import OPENINGS, WALL, Mark, Marked, View
-from geofacade.geo.outlines import trace
+from geofacade.geo.outlines import regions, trace
 
 LEAST_K = 0.8
 """A little under the 1 K of the standards, since the reference leans towards an anomaly."""

@@ -16,14 +16,13 @@ from geofacade.facades.methods.pixels import (
     middle,
     padded,
     quantile,
-    regions,
     rim_of,
     sharpness,
     spread,
 )
 from geofacade.facades.methods.reference import sound_wall
 from geofacade.facades.methods.view import View
-from geofacade.geo.outlines import Patch
+from geofacade.geo.outlines import Patch, regions
 
 _SHARP_GRAINS = 1.8
 # Of fine to coarse detail: a step has 0.65, or less in a blurred picture, and a smooth hump 0.25.
@@ -36,8 +35,7 @@ _ROW_OF_WINDOWS = 3
 
 def guess_components(view: View, least_for: Callable[[float], float]) -> tuple[Array, Array]:
     """Return masks of the wall, and of windows and doors. `least_for` gives the contrast that counts in a noise."""
-    soft = blurred(view.fine, 1.7)
-    sharp = _sharp_edges(view, soft, least_for(0))
+    sharp = _sharp_edges(view, least_for(0))
     calm = regions(~grown(grown(sharp, 3), -3) & view.valid, sharp.size // 400)
     calm = [patch for patch in calm if not _is_sky(patch, view)]
     wall = np.zeros_like(sharp)
@@ -47,7 +45,7 @@ def guess_components(view: View, least_for: Callable[[float], float]) -> tuple[A
     is_large, parts = areas >= areas.max() / 4, [padded(patch, 0, wall.shape) for patch in calm]
     for (mask, where), large in zip(parts, is_large, strict=True):
         wall[where][mask] = large
-    contrast = soft - sound_wall(view.fine, wall, least_for(0), view.loss_sign)[0]
+    contrast = view.soft - sound_wall(view.fine, wall, least_for(0), view.loss_sign)[0]
     least = least_for(spread(contrast[wall]))
     for (mask, where), area, large in zip(parts, areas, is_large, strict=True):  # joints and pipes divide a wall
         agrees = np.mean(np.abs(contrast[where][mask]) < 0.7 * least)
@@ -64,8 +62,9 @@ def guess_components(view: View, least_for: Callable[[float], float]) -> tuple[A
     return view.valid & ~things, grown(openings, _EDGE_PX)  # a plain patch beside a window takes its frame
 
 
-def _sharp_edges(view: View, soft: Array, least: float) -> Array:
+def _sharp_edges(view: View, least: float) -> Array:
     """Return where fine detail is stronger than the wall's own grain and than soft patterns explain."""
+    soft = view.soft
     size = soft.shape[1] // 2, soft.shape[0] // 2
     half = cv2.resize(soft, size, interpolation=cv2.INTER_AREA)
     fine = blurred(cv2.resize((view.fine - soft) ** 2, size, interpolation=cv2.INTER_AREA), 1.2)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from geofacade.arrays import Array
-from geofacade.geo.outlines import Patch, patches_of
+from geofacade.geo.outlines import Patch
 
 Where = tuple[slice, slice]
 
@@ -44,12 +44,6 @@ def grown(mask: Array, radius_px: int) -> Array:
     """Return a mask with a square margin added or, if the radius is negative, taken away."""
     kernel = np.ones((2 * abs(radius_px) + 1,) * 2, np.uint8)
     return np.asarray((cv2.dilate if radius_px > 0 else cv2.erode)(mask.view(np.uint8), kernel)).view(bool)
-
-
-def regions(mask: Array, least_px: int) -> list[Patch]:
-    """Return the connected regions of a mask that have enough pixels."""
-    _, numbers, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    return list(patches_of(numbers, boxes, np.flatnonzero(boxes[1:, 4] >= least_px) + 1))
 
 
 def padded(patch: Patch, margin_px: int, shape: tuple[int, ...]) -> tuple[Array, Where]:

@@ -5,8 +5,9 @@ import numpy as np
 
 from geofacade.arrays import Array
 from geofacade.facades.methods.contrast import Contrast
-from geofacade.facades.methods.pixels import blurred, cropped, grown, middle, padded, regions
+from geofacade.facades.methods.pixels import blurred, cropped, grown, middle, padded
 from geofacade.facades.methods.view import WALL, Mark, Marked, View
+from geofacade.geo.outlines import regions
 
 HOLLOW_K = 1.0
 

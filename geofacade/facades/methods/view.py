@@ -47,6 +47,11 @@ class View:
         """`filled`, without the noise of single pixels."""
         return blurred(self.filled, 1.0)
 
+    @cached_property
+    def soft(self) -> Array:
+        """`fine`, without the grain of bricks and tiles."""
+        return blurred(self.fine, 1.7)
+
     @property
     def surfaces(self) -> dict[str, Array]:
         """The components that are neither windows nor doors. With none given, all is wall."""

@@ -9,7 +9,7 @@ import shapely
 from shapely import affinity
 
 from geofacade.arrays import Array
-from geofacade.geo.outlines import burnt, trace_regions
+from geofacade.geo.outlines import burnt, regions, trace
 from geofacade.labels.photos import Shape
 from geofacade.training.walls.defects import KINDS, LOADS, pattern, random_build
 from geofacade.training.walls.shapes import Family
@@ -63,7 +63,7 @@ def implant(scene: Scene, conditions: str, family: Family, rng: np.random.Genera
         peak_k = np.exp(rng.uniform(*np.log(CONTRAST_K)))
         added *= peak_k / np.abs(added).max()
         done.celsius[...] += added
-        for outline in trace_regions(np.abs(added) >= peak_k / 2):
+        for outline in trace(regions(np.abs(added) >= peak_k / 2)):
             pixels = burnt([outline], scene.window)
             if outline.area >= _LEAST_PX and np.abs(added[pixels]).max() >= 0.99 * CONTRAST_K[0]:
                 done.shapes.append(Shape(kind, outline))
