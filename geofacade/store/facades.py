@@ -80,11 +80,12 @@ class Facades:
     def drop_unused(self) -> None:
         """Remove the facades that runs made, and that their pictures and anomalies have all left."""
         used = {row["facade_id"] for layer in (VIEWS, FACADE_ANOMALIES) for row in self._package.read(layer).rows}
-        unused = [
-            self._fids[id_]
+        used |= {
+            id_
             for id_, row in self._rows.items()
-            if row["run_id"] and id_ not in used and not any(row[name] for name in row.keys() - FACADES.fields.keys())
-        ]
+            if any(row[name] not in (None, "") for name in row.keys() - FACADES.fields.keys())
+        }
+        unused = [self._fids[id_] for id_, row in self._rows.items() if row["run_id"] and id_ not in used]
         self._package.delete(FACADES, unused)
 
     def _in_metres(self, line: shapely.Geometry, near: shapely.Geometry) -> shapely.Geometry:

@@ -94,6 +94,16 @@ def test_a_picture_leaves_a_wall_whose_line_was_deleted(frame, out):
     assert len(read(out, "facade_anomalies")) == 3
 
 
+@pytest.mark.parametrize(("cellars", "walls"), [(0, 2), (None, 1)])
+def test_a_wall_that_its_picture_has_left_stays_if_a_person_wrote_on_it(cellars, walls, frame, tmp_path, out):
+    geofacade.facade(frame, out, **SCALED)
+    sql(out, "ALTER TABLE facades ADD COLUMN cellars INTEGER")
+    sql(out, "UPDATE facades SET cellars = ?", cellars)
+    geofacade.facade(write_tiff(tmp_path / "other.tif", wall([])), out, **FOOT, **SCALED)
+    geofacade.facade(frame, out, **FOOT, **SCALED)
+    assert len(read(out, "facades")) == walls
+
+
 def test_a_picture_that_shows_its_horizon_stays_finite(frame, out):
     found = geofacade.facade(frame, out, corners="100,150 260,230 260,290 100,390", size=(6, 3))
     assert np.abs(json.loads(found.attrs["views"][0]["bounds"])).max() < 50
