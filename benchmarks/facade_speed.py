@@ -12,6 +12,7 @@ import numpy as np
 import peer_bridges
 import rasterio
 from affine import Affine
+from PIL import Image
 from speed import GEOFACADE, measure
 from tables import table
 
@@ -19,7 +20,6 @@ from geofacade.facades.files.opening import open_thermogram
 from geofacade.facades.files.radiometry import Reading
 from geofacade.facades.methods.bridges import abnormal, bridges
 from geofacade.facades.methods.dbscan import dbscan
-from geofacade.facades.methods.local import local
 from geofacade.facades.methods.view import View
 from geofacade.networks.shapes import ShapeModel
 
@@ -56,13 +56,12 @@ def main():
         ShapeModel.load("bridges"),
     )
     frames = [open_thermogram(path, reading).read((0, 0, 640, 512)) for path in paths]
-    runs, agreement = {"Plain scikit-learn": [], "`bridge`": [], "`default`": []}, []
+    runs, agreement = {"Plain scikit-learn": [], "`bridge`": []}, []
     for celsius in frames[::9]:
         (mask, labels), seconds = timed(peer_bridges.clusters, celsius)
         runs["Plain scikit-learn"].append(seconds)
         for _ in range(3):
             runs["`bridge`"].append(timed(bridges, View(values=celsius, degrees=True), network)[1])
-            runs["`default`"].append(timed(local, View(values=celsius, degrees=True))[1])
         others = abnormal(celsius, np.isfinite(celsius), 1)[0], peer_bridges.clusters(celsius, 1)[0]
         agreement.append((*(np.mean(mask == other) for other in others), np.mean(dbscan(mask)[mask] - 1 == labels)))
     peer = statistics.median(runs["Plain scikit-learn"])
@@ -77,18 +76,24 @@ def main():
     mosaic, output, counts = work / "wall.tif", work / "walls.gpkg", ["--scale", 0.025, "--offset", -100]
     if not mosaic.exists():
         make_mosaic(frames, mosaic)
+    (photos := work / "photos").mkdir(exist_ok=True)
+    for path in sorted(house.parents[1].glob("facade/cmp/images/*"))[:10]:
+        Image.open(path).resize((4000, 3000)).save(photos / path.name, quality=92)
     command = [*GEOFACADE, "facade", "-o", output]
     lines = {
         "`geofacade facade`, one frame": (1, [*command, paths[1], *counts]),
         "`geofacade facade`, 45 frames": (45, [*command, house, *counts]),
         "`geofacade.facade()`, 45 frames": (45, [sys.executable, "-c", API, house, output]),
         "`--method bridge`, 45 frames": (45, [*command, house, *counts, "--method", "bridge"]),
+        "`geofacade facade`, 60 frames, each with its photograph": (60, [*command, house.with_name("campus")]),
+        "`geofacade facade`, 10 photographs of 12 megapixels": (0, [*command, photos]),
         "`geofacade facade`, a mosaic of 210 megapixels": (640, [*command, mosaic]),
         "Only decoding that mosaic": (640, [sys.executable, "-c", DECODE, mosaic]),
     }
     results = [(name, count, *measure(line, output)[:2]) for name, (count, line) in lines.items()]
     rows = [
-        (name, f"{seconds:.1f}", round(count * peer / seconds), f"{peak:.2f}") for name, count, seconds, peak in results
+        (name, f"{seconds:.1f}", round(count * peer / seconds) or "", f"{peak:.2f}")
+        for name, count, seconds, peak in results
     ]
     table(["Whole process", "Seconds", "Times the peer's speed, by pixels", "Peak GB"], rows)
 

@@ -7,6 +7,7 @@ from geofacade.errors import GeofacadeError, GeofacadeWarning, InputError, Outpu
 from geofacade.version import __version__
 
 if TYPE_CHECKING:
+    from geofacade.jobs.components import components
     from geofacade.jobs.demo import demo
     from geofacade.jobs.detect import detect
     from geofacade.jobs.evaluate import evaluate
@@ -24,6 +25,7 @@ __all__ = [
     "InputError",
     "OutputError",
     "__version__",
+    "components",
     "demo",
     "detect",
     "evaluate",

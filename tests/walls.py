@@ -15,6 +15,7 @@ SIZE = 400, 560
 BAND = shapely.box(0, 70, 560, 94)
 PATCH = shapely.Point(170, 270).buffer(42)
 DAMP = shapely.Point(420, 290).buffer(36)
+CRACK = shapely.LineString([(250, 30), (270, 90), (255, 130), (300, 190), (290, 240), (335, 300), (330, 370)])
 DEFECTS = [(BAND, 2.0), (PATCH, 3.0), (DAMP, -2.5)]
 
 
@@ -25,6 +26,16 @@ def wall(defects=DEFECTS, *, size=SIZE, soft_px=4, noise=0.06, seed=0):
         added[burnt([shape], (0, 0, *size[::-1]))] = kelvin
     grain = np.random.default_rng(seed).standard_normal(size, np.float32) * noise
     return cv2.GaussianBlur(added, (0, 0), soft_px) + np.linspace(6.3, 5.5, size[0], dtype=np.float32)[:, None] + grain
+
+
+def photograph(crack=CRACK, *, size=SIZE, seed=0):
+    """Return RGB of beige render with a dark, ragged crack."""
+    rng, light = np.random.default_rng(seed), np.ones(size, np.float32)
+    if crack:
+        points = shapely.get_coordinates(crack.segmentize(6))
+        cv2.polylines(light, [np.rint(points + rng.normal(0, 0.9, points.shape)).astype(np.int32)], False, 0.25, 2)
+    light = cv2.GaussianBlur(light + 0.06 * rng.standard_normal(size, np.float32), (0, 0), 0.8)
+    return (light[..., None] * (205, 192, 170)).clip(0, 255).astype(np.uint8)
 
 
 def with_window(celsius, box):

@@ -58,14 +58,14 @@ def facade_summary(anomalies: "geopandas.GeoDataFrame", output: Path) -> Result:
     views, count = anomalies.attrs["views"], len(anomalies)
     classes, kinds = anomalies["class"].value_counts().sort_index().to_dict(), Counter(view["kind"] for view in views)
     stated = json.loads(views[0]["conditions"])
+    is_thermal, is_plain = set(kinds) != {"photograph"}, bool({"warm", "cold"} & set(classes))
     area_m2 = round(float(anomalies["area_m2"].sum()), 2) if anomalies["area_m2"].notna().any() else None
     lines = [
         f"{output}: {count:,} facade anomal{'y' if count == 1 else 'ies'}" + f", {area_m2} m² in all" * bool(area_m2),
         *([f"  {_listed(classes)}"] if classes else []),
-        *(["  Give --conditions to have their causes named."] if classes and not stated["conditions"] else []),
+        *(["  Give --conditions to have their causes named."] if is_plain and not stated["conditions"] else []),
         f"Pictures\n  {_listed(kinds)}",
-        "Limits",
-        *(f"  {LIMITS[name]}: {state}" for name, state in stated["limits"].items()),
+        *["Limits", *(f"  {LIMITS[name]}: {state}" for name, state in stated["limits"].items())] * is_thermal,
     ]
     fields = {"layer": "facade_anomalies", "count": count, "area_m2": area_m2, "class": classes}
     return "\n".join(lines), {"output": output, **fields, "pictures": kinds, "limits": stated["limits"]}

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 _Area = Annotated[Path | None, Option(metavar="FILE", help="The labels are complete inside these polygons.")]
 _ClassField = Annotated[str | None, Option(metavar="NAME", help="The labels' field of classes.  [default: class]")]
 _PixelSize = Annotated[float | None, Option(metavar="METRES", help="The pixel size of plain pictures, if known.")]
+_Recipe = Literal[
+    "buildings", "damage", "style", "objects", "bridges", "components", "interference", "defects", "hollows", "cracks"
+]
 _FLAG_COLUMNS: list[object] = ["Buildings", "With it", "Flagged", "Without", "Flagged", "Precision"]
 _COLUMNS = {
     **{"labels": "Labels", "found": "Found", "precision": "Precision", "recall": "Recall"},
@@ -45,7 +48,7 @@ def learn(
 
 @app.command()
 def train(
-    recipe: Annotated[Literal["bridges", "buildings", "damage", "objects", "style"], Argument(help="What to learn.")],
+    recipe: Annotated[_Recipe, Argument(help="What to learn.")],
     data: Annotated[list[Path], Argument(help="Orthophotos, each with its labels after it, or labelled pictures.")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The same command resumes a training.")],
     preset: Annotated[Literal["default", "paper"], Option(help="paper needs a GPU to finish in a day.")] = "default",
@@ -57,11 +60,13 @@ def train(
     pixel_size: _PixelSize = None,
     minutes: Annotated[float | None, Option(help="The time budget.  [default: 40]")] = None,
     steps: Annotated[int | None, Option(help="A length that repeats exactly.")] = None,
-    batch: Annotated[int | None, Option(help="Chips in a step.  [default: 12; 4 for damage]")] = None,
+    batch: Annotated[int | None, Option(help="Chips in a step.  [default: 4 to 12, by recipe]")] = None,
     patience: Annotated[
         int | None, Option(help="Stop after so many checks with no gain; 0 never.  [default: 4]")
     ] = None,
     seed: int = 0,
+    without: Annotated[list[str] | None, Option(metavar="NAME,…", help="A paper's additions to switch off.")] = None,
+    credit: Annotated[str | None, Option(metavar="TEXT", help="The data's sources, for the card.")] = None,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
@@ -83,6 +88,8 @@ def train(
             batch=batch,
             patience=patience,
             seed=seed,
+            without=without or (),
+            credit=credit,
             device=device,
             progress=reporter.progress,
         )

@@ -1,4 +1,4 @@
-"""The commands for thermograms of walls."""
+"""The commands for pictures of walls."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import geofacade
-from geofacade.cli.app import Json, Output, Workers, app
+from geofacade.cli.app import Device, Json, Output, Workers, app
 from geofacade.cli.reporting import reporting
 from geofacade.cli.summaries import facade_summary
 
@@ -17,7 +17,12 @@ _Distance = Annotated[float | None, Option(metavar="METRES", help="To the wall. 
 _Scale = Annotated[float | None, Option(help="For counts: °C is count × scale + offset.")]
 _Offset = Annotated[float | None, Option(help="With --scale.")]
 _Unit = Annotated[Literal["C", "F", "K"] | None, Option(case_sensitive=False, help="Of numbers that state none.")]
-_Method = Literal["default", "whole-image", "component", "bridge", "hollow"]
+_Visible = Annotated[Path | None, Option(metavar="FILE", help="A frame's photograph, or a folder of them.")]
+_Kind = Annotated[Literal["auto", "thermal", "photo"], Option(help="What the pictures are.")]
+_Models = Annotated[
+    list[str] | None, Option("--model", metavar="MODEL", help="From train, for a bundled one. Repeatable.")
+]
+_Method = Literal["default", "whole-image", "component", "bridge", "hollow", "two-stage", "hollow-network"]
 
 
 @app.command()
@@ -49,8 +54,25 @@ def temperatures(
 
 
 @app.command()
+def components(
+    image: Annotated[Path, Argument(help="A photograph or a thermogram.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="OUT.png", help="A mask, or .json for LabelMe.")],
+    visible: _Visible = None,
+    kind: _Kind = "auto",
+    model: _Models = None,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Tell the wall from windows, doors, plants and the rest."""
+    with reporting(as_json=as_json) as reporter:
+        done = geofacade.components(image, output, visible=visible, kind=kind, models=model or (), device=device)
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in done.shares.items())
+        reporter.result(f"{done.path}: {shares} ({done.kind})", asdict(done))
+
+
+@app.command()
 def facade(
-    images: Annotated[list[Path], Argument(help="Thermal frames, folders of them, or mosaics.")],
+    images: Annotated[list[Path], Argument(help="Thermograms or photographs, folders of them, or mosaics.")],
     output: Output,
     conditions: Annotated[
         Literal["heating", "cooling", "sunlit"] | None, Option(help="Without them, anomalies are only warm or cold.")
@@ -71,6 +93,9 @@ def facade(
     components: Annotated[
         Path | None, Option(metavar="FILE", help="Outlines of wall and windows, or a folder.")
     ] = None,
+    visible: _Visible = None,
+    kind: _Kind = "auto",
+    model: _Models = None,
     method: Annotated[_Method, Option(help="Our own, or a paper's as published.")] = "default",
     bridge_model: Annotated[str | None, Option(metavar="MODEL", help="From train bridges.")] = None,
     emissivity: _Emissivity = None,
@@ -81,17 +106,21 @@ def facade(
     unit: _Unit = None,
     black_hot: Annotated[bool, Option("--black-hot", help="Grey pictures show warmth as black.")] = False,
     plots: Annotated[Path | None, Option(metavar="DIR", help="Draw each picture with its anomalies here.")] = None,
+    device: Device = "auto",
     workers: Workers = None,
     as_json: Json = False,
 ) -> None:
-    """Find thermal bridges, leaks, hollows and damp on thermograms of walls."""
+    """Find thermal bridges, leaks, hollows and damp in thermograms, and cracks and spalling in photographs."""
     with reporting(as_json=as_json) as reporter:
         anomalies = geofacade.facade(
             images,
             output,
             method=method,
             bridge_model=bridge_model,
+            models=model or (),
             components=components,
+            visible=visible,
+            kind=kind,
             conditions=conditions,
             inside=inside,
             indoor=indoor,
@@ -114,6 +143,7 @@ def facade(
             unit=unit,
             black_hot=black_hot,
             plots=plots,
+            device=device,
             workers=workers,
             progress=reporter.progress,
         )

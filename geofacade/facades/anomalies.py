@@ -9,7 +9,7 @@ import shapely
 from geofacade.arrays import groups_of
 from geofacade.facades.conditions import Conditions
 from geofacade.facades.form import Form
-from geofacade.facades.methods.pixels import fringe, grown, padded, quantile, sharpness
+from geofacade.facades.methods.pixels import edge_of, grown, padded, quantile
 from geofacade.facades.methods.view import OPENINGS, Marked, View
 from geofacade.geo.outlines import overlaps, trace
 from geofacade.geo.tiles import Tiling
@@ -26,13 +26,16 @@ class Piece:
     outline: shapely.Geometry
     component: str
     confidence: float | None
-    is_linear: bool | None
-    mean: float
-    reference: float
-    peak: float
+    label: int
+    """Pieces of one anomaly have the same."""
+    claim: str | None
+    is_linear: bool | None = None
+    mean: float = 0.0
+    reference: float = 0.0
+    peak: float = 0.0
     """The greatest difference from the reference, with its sign."""
-    sharpness: float
-    along: float
+    sharpness: float = 0.0
+    along: float = 0.0
     """The share of its edge that lies at a window or a door."""
 
 
@@ -52,7 +55,7 @@ class Anomaly:
 def measured(view: View, marked: Marked, corner: Sequence[int]) -> list[Piece]:
     """Measure a tile's marks, and outline them from the tile's corner."""
     given = [mask for name, mask in (view.components or {}).items() if name in OPENINGS]
-    openings = np.logical_or.reduce(given) if given else marked.openings
+    openings = np.logical_or.reduce(given) if given else None
     patches = ((mask, x + corner[0], y + corner[1]) for mask, x, y in (mark.patch for mark in marked.marks))
     pieces = []
     for mark, outline in zip(marked.marks, trace(patches), strict=True):
@@ -64,13 +67,13 @@ def measured(view: View, marked: Marked, corner: Sequence[int]) -> list[Piece]:
             outline=outline,
             component=mark.component,
             confidence=mark.confidence,
+            label=int(mean > reference),
+            claim=mark.claim,
             is_linear=mark.is_linear,
             mean=mean,
             reference=reference,
             peak=quantile(contrast[mask], 0.99 if mean > reference else 0.01),
-            sharpness=max(
-                sharpness(mask, contrast, marked.examined[where]), fringe(mask, contrast * marked.examined[where])
-            ),
+            sharpness=edge_of(mask, contrast, marked.examined[where]),
             along=float(at_opening.mean()),
         )
         pieces.append(piece)
@@ -78,14 +81,17 @@ def measured(view: View, marked: Marked, corner: Sequence[int]) -> list[Piece]:
 
 
 def joined(
-    by_tile: Mapping[int, Sequence[Piece]], tiling: Tiling, conditions: Conditions, reduction: int
+    by_tile: Mapping[int, Sequence[Piece]], tiling: Tiling, conditions: Conditions | None, reduction: int
 ) -> list[Anomaly]:
-    """Stitch the pieces, and give each anomaly the measures of those that lie on it, by their areas."""
+    """Stitch the pieces, and give each anomaly the measures of those that lie on it, by their areas.
+
+    A photograph has no conditions, and its network's word stands.
+    """
     pieces = [piece for tile in by_tile.values() for piece in tile]
     findings = {
         tile: Findings(
             np.array([piece.outline for piece in own], object),
-            np.array([piece.mean > piece.reference for piece in own], int),
+            np.array([piece.label for piece in own], int),
             np.array([piece.confidence or 1.0 for piece in own]),
         )
         for tile, own in by_tile.items()
@@ -101,11 +107,15 @@ def joined(
         traits = [(piece.mean, piece.reference, piece.sharpness, piece.along) for piece in own]
         mean, reference, edge, along = np.average(traits, axis=0, weights=weights[pairs]).tolist()
         sign = 1 if mean > reference else -1
+        name = main.claim
+        if conditions:
+            name = conditions.allowed(main.claim, sign) or conditions.cause(
+                sign=sign, form=Form.of(outline), sharpness=edge, along=along, is_linear=main.is_linear
+            )
+        assert name
         anomaly = Anomaly(
             outline=shapely.transform(outline, lambda xy: xy * reduction),
-            name=conditions.cause(
-                sign=sign, form=Form.of(outline), sharpness=edge, along=along, is_linear=main.is_linear
-            ),
+            name=name,
             component=main.component,
             confidence=main.confidence,
             mean=mean,

@@ -22,7 +22,7 @@ _RANGES = {
     "wind": (0, 60, "metres a second"),
     "hours_since_sun": (0, 10_000, "hours"),
 }
-_SOFT, _SHARP = 0.14, 0.17
+SOFT, _SHARP = 0.14, 0.17
 _DAMP_PX = 14
 _ALONG_AN_OPENING = 0.33
 
@@ -87,6 +87,17 @@ class Conditions:
         stated = asdict(self)
         return {"conditions": stated.pop("weather"), **stated, "limits": self.limits}
 
+    def allowed(self, claim: str | None, sign: int) -> str | None:
+        """Return the class that a network gives an anomaly, if these conditions could show such a one."""
+        is_driven, is_sunlit = sign == self.loss_sign, self.weather == "sunlit"
+        could_show = {
+            "seepage": sign < 0 < self.loss_sign,
+            "crack": is_driven,
+            "hollow": is_driven and is_sunlit,
+            "detachment": is_driven and is_sunlit and not self.inside,
+        }
+        return claim if could_show.get(claim or "") else None
+
     def cause(self, *, sign: int, form: Form, sharpness: float, along: float, is_linear: bool | None) -> str:
         """Return the class of an anomaly. `along` is the share of its edge that lies at a window or a door."""
         plain, is_driven, is_sunlit = "warm" if sign > 0 else "cold", sign == self.loss_sign, self.weather == "sunlit"
@@ -101,7 +112,7 @@ class Conditions:
         if form.is_band and is_driven:
             return plain if is_sunlit else "thermal_bridge"
         if not is_driven:  # only evaporation cools a wall against the flow of heat, and a shadow has sharp edges
-            is_damp = sharpness < _SOFT and form.width > _DAMP_PX and not form.is_box
+            is_damp = sharpness < SOFT and form.width > _DAMP_PX and not form.is_box
             return "seepage" if sign < 0 and is_damp else plain
         if is_sunlit:
             return "detachment" if sharpness > _SHARP and not form.is_box and not self.inside else "hollow"

@@ -1,4 +1,4 @@
-"""Thermograms as pictures for people: the one that a GeoPackage keeps, and one with the anomalies outlined."""
+"""Walls as pictures for people: the one that a GeoPackage keeps, and one with the anomalies outlined."""
 
 from collections import Counter
 from pathlib import Path
@@ -13,6 +13,7 @@ from geofacade.errors import InputError, OutputError
 from geofacade.facades.files.opening import DRAWING_MARK
 from geofacade.facades.files.palettes import usual_palettes
 from geofacade.facades.files.radiometry import ZERO_C_IN_K
+from geofacade.facades.methods.pixels import warped
 from geofacade.facades.scan import Examined
 from geofacade.geo.grid import projected
 from geofacade.store.pictures import Picture
@@ -22,7 +23,9 @@ _EMPTY = (128, 128, 128)
 
 
 def coloured(values: Array) -> Array:
-    """Return BGR in the iron palette, over the range of all but the sky and the hottest spots."""
+    """Return BGR in the iron palette, over the range of all but the sky and the hottest spots. Or a photograph's."""
+    if values.ndim == 3:
+        return np.where(values[..., 3:] == 255, values[..., 2::-1], np.array(_EMPTY, np.uint8))
     sample = values[::4, ::4][np.isfinite(values[::4, ::4])]
     low, lower, high = np.percentile(sample, [2, 25, 99.8]) if sample.size else (0, 0, 1)
     low = max(low, lower - (high - lower))
@@ -34,17 +37,18 @@ def coloured(values: Array) -> Array:
 
 def face_on(done: Examined) -> tuple[Picture, bytes | None]:
     """Return a small picture in the wall's plane and, if they are known, its temperatures as a PNG."""
-    plane, (height, width) = done.subject.plane, done.preview.shape
+    plane, (height, width) = done.subject.plane, done.preview.shape[:2]
     left, bottom, right, top = plane.outline.bounds
-    longest = min(max(height, width), _FRAME_PX if max(done.subject.picture.size) <= _MOSAIC_PX else _MOSAIC_PX)
+    is_frame = done.subject.is_frame or max(done.subject.picture.size) <= _MOSAIC_PX
+    longest = min(max(height, width), _FRAME_PX if is_frame else _MOSAIC_PX)
     step = max(right - left, top - bottom) / longest
     size = max(round((right - left) / step), 1), max(round((top - bottom) / step), 1)
     transform = Affine((right - left) / size[0], 0, left, 0, (bottom - top) / size[1], top)
     to_picture = np.diag([*np.divide(done.subject.picture.size, (width, height)), 1])
     matrix = np.array(tuple(~transform)).reshape(3, 3) @ plane.homography @ to_picture
-    centres = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])  # OpenCV counts from the centres of pixels
-    matrix = np.linalg.solve(centres, matrix @ centres)
-    values = cv2.warpPerspective(done.preview, matrix, size, flags=cv2.INTER_NEAREST, borderValue=(np.nan,))
+    is_photo = done.preview.ndim == 3
+    flags, blank = (cv2.INTER_LINEAR, 0) if is_photo else (cv2.INTER_NEAREST, np.nan)
+    values = warped(done.preview, matrix, size[::-1], flags=flags, borderValue=(blank,))
     picture = Picture(cv2.imencode(".jpg", coloured(values), [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes(), transform)
     if not done.subject.picture.degrees:
         return picture, None

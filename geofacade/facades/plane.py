@@ -10,7 +10,7 @@ import shapely
 
 from geofacade.arrays import Array
 from geofacade.errors import GeofacadeWarning, InputError
-from geofacade.facades.files.thermogram import Thermogram
+from geofacade.facades.files.thermogram import WallPicture
 from geofacade.geo.grid import projected, shifted
 
 METRES, PIXELS = "m", "px"
@@ -65,7 +65,7 @@ class Scaling:
         if self.size_m is not None and not ((self.size_m > 0) & (self.size_m <= 500)).all():
             raise InputError("--size is the rectangle's width and height in metres. Give two numbers from 0 to 500.")
 
-    def plane_of(self, picture: Thermogram) -> Plane:
+    def plane_of(self, picture: WallPicture) -> Plane:
         """Place a picture. An option goes before its own georeference."""
         width, height = picture.size
         whole, flip = shapely.box(0, 0, width, height), np.array([[1.0, 0, 0], [0, -1, height], [0, 0, 1]])
@@ -86,7 +86,7 @@ class Scaling:
         return Plane(shifted(homography, *(0, 0) if self.origin_m is None else self.origin_m), unit, whole)
 
 
-def _own_scale(picture: Thermogram) -> Array | None:
+def _own_scale(picture: WallPicture) -> Array | None:
     if picture.transform is None:
         return None
     unit = picture.crs.axis_info[0].unit_conversion_factor if picture.crs else 1
@@ -102,7 +102,7 @@ def _own_scale(picture: Thermogram) -> Array | None:
     return shifted(homography, -left, -bottom)
 
 
-def _from_corners(corners: Array, size_m: Array, picture: Thermogram) -> tuple[Array, shapely.Polygon]:
+def _from_corners(corners: Array, size_m: Array, picture: WallPicture) -> tuple[Array, shapely.Polygon]:
     points, (width, height) = corners.reshape(4, 2) * picture.size / (picture.shown_size or picture.size), size_m
     offsets = points - points.mean(axis=0)
     clockwise = points[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))]

@@ -11,13 +11,15 @@ from geofacade.errors import GeofacadeWarning
 from geofacade.facades.anomalies import Anomaly
 from geofacade.facades.conditions import Conditions
 from geofacade.facades.drawing import face_on
+from geofacade.facades.files.thermogram import Thermogram
 from geofacade.facades.scan import Examined
 from geofacade.networks.runtime import sha256_of
 from geofacade.store.package import Row
+from geofacade.store.schema import PHOTOGRAPH
 from geofacade.store.walls import WallView
 
 _LEAST_EXAMINED = 0.2
-_COARSEST_M = 0.05
+_COARSEST_M, _COARSEST_PHOTO_M = 0.05, 0.002
 _SPARE_LENGTH = 1.25
 
 
@@ -25,14 +27,18 @@ def as_view(done: Examined, method: str, conditions: Conditions) -> WallView:
     """Return a picture's rows. Only our own method looks for every kind of anomaly, and so can call a wall sound."""
     picture, plane = done.subject.picture, done.subject.plane
     shot = {name: value for name, value in asdict(picture.shot).items() if name != "orientation"}
-    is_clear = done.examined_share >= _LEAST_EXAMINED and (plane.pixel_m or 0) <= _COARSEST_M
+    if isinstance(picture, Thermogram):
+        is_clear = method == "default" and conditions.can_show_defects and (plane.pixel_m or 0) <= _COARSEST_M
+    else:
+        method, is_clear = PHOTOGRAPH, (plane.pixel_m or 1) <= _COARSEST_PHOTO_M
+    known = (asdict(picture.optics) if picture.optics else {}) | {"registered": done.is_registered}
     row = {
         "source": picture.path.name,
         "kind": picture.kind,
         **shot,
-        "conditions": json.dumps(conditions.record | (asdict(picture.optics) if picture.optics else {})),
+        "conditions": json.dumps(conditions.record | {k: v for k, v in known.items() if v is not None}),
         "examined_fraction": round(done.examined_share, 3),
-        "conclusive": method == "default" and conditions.can_show_defects and is_clear,
+        "conclusive": is_clear and done.examined_share >= _LEAST_EXAMINED,
         "file_hash": hashlib.sha256(f"{sha256_of(picture.path)} {picture.sheet}".encode()).hexdigest()[:24],
         # A picture that was exported again is known by its name. A hash, since folders tell of the sender's computer.
         "place_hash": hashlib.sha256(
@@ -67,7 +73,7 @@ def _finding(anomaly: Anomaly, method: str, *, degrees: bool) -> Row:
 def warn_of(done: Examined, length_m: float | None, said: set[str]) -> None:
     """Say what a picture could not give, unless that was `said`. `length_m` is its wall's, if it is to fit one."""
     picture, plane, notes = done.subject.picture, done.subject.plane, []
-    if not picture.degrees:
+    if isinstance(picture, Thermogram) and not picture.degrees:
         notes.append(f"A file has no degrees, so its anomalies are only relative: {picture.why_relative}.")
     if done.examined_share < _LEAST_EXAMINED / 4:
         notes.append(f"Next to no wall was recognised in {picture.path}. Outline it, and give that as --components.")

@@ -4,6 +4,11 @@ import re
 import unicodedata
 from typing import Literal
 
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+
+from geofacade.errors import InputError
+
 Axis = Literal["lon", "lat", "x", "y", "wkt"]
 
 _HEADINGS: dict[Axis, str] = {
@@ -50,3 +55,13 @@ def coordinate(text: str) -> float:
     if not re.fullmatch(rf"[+-]?{_NUMBER}([eE][+-]?\d+)?", text):
         raise ValueError(text)
     return float(text.replace(",", "."))
+
+
+def typed_crs(text: str | None, option: str) -> CRS | None:
+    """Return the coordinate system that an option names, if it is given."""
+    try:
+        return None if text is None else CRS.from_user_input(str(text).strip()).to_2d()
+    except CRSError as error:
+        raise InputError(
+            f"{option} is {text!r}, which is no coordinate system. Give a code such as EPSG:4326."
+        ) from error

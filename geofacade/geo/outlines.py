@@ -149,6 +149,15 @@ def regions(mask: Array, least_px: int = 0) -> list[Patch]:
     ]
 
 
+def painted(outline: shapely.Geometry, shape: tuple[int, ...]) -> Patch:
+    """Return the patch of an outline on a picture of some shape. It is less exact than `burnt`, but any thread may."""
+    left, top = np.clip(outline.bounds[:2], 0, (shape[1] - 1, shape[0] - 1)).astype(int).tolist()
+    right, bottom = np.clip(np.ceil(outline.bounds[2:]), (left + 1, top + 1), shape[1::-1]).astype(int).tolist()
+    rings = [shapely.get_coordinates(ring) - (left, top) for ring in shapely.get_rings(shapely.get_parts(outline))]
+    corners = [np.rint(16 * (ring - 0.5)).astype(np.int32) for ring in rings]
+    return cv2.fillPoly(np.zeros((bottom - top, right - left), np.uint8), corners, (1,), shift=4), left, top
+
+
 def burnt(outlines: Iterable[shapely.Geometry], window: tuple[int, int, int, int]) -> Array:
     """Return a mask of the pixels of a window whose centres lie in any of the outlines. It undoes `trace`."""
     left, top, right, bottom = window

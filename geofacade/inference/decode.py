@@ -8,7 +8,7 @@ import shapely
 
 from geofacade.arrays import Array
 from geofacade.geo.chunks import Box
-from geofacade.geo.outlines import Patch, multipolygons, trace
+from geofacade.geo.outlines import Patch, multipolygons, regions, trace
 from geofacade.inference.findings import Findings
 from geofacade.networks.spec import ModelSpec
 
@@ -17,6 +17,7 @@ _GROWTH_PX = 6
 _MARK_CHANCE = 0.4
 _MIN_REGION_CELLS = 4
 _DOUBTFUL_CELLS = 4.0
+_FAINT, _GAP, _DOUBTFUL_PX = 0.2, np.ones((5, 5), np.uint8), 150
 _CROSS, _SQUARE = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), np.ones((3, 3), np.uint8)
 
 
@@ -34,6 +35,20 @@ def decode(
     else:
         found = _from_anchors(outputs, spec, window, confidence, core or window)
     return found[shapely.area(found.outlines) > 0]
+
+
+def from_classes(chances: Array, confidence: float) -> Findings:
+    """Take the regions of each class but the first as objects. Pieces that nearly touch are one, as a crack's are."""
+    patches, labels, scores = [], [], []
+    for label, chance in enumerate(chances[1:], 1):
+        for group, x, y in regions(cv2.dilate((chance > _FAINT).view(np.uint8), _GAP)):
+            own = chance[y : y + group.shape[0], x : x + group.shape[1]] * group
+            count = cv2.countNonZero(mask := (own > _MARK_CHANCE).view(np.uint8))
+            if (score := cv2.mean(own, mask)[0] * count / (count + _DOUBTFUL_PX)) > confidence:
+                patches.append((mask, x, y))
+                labels.append(label)
+                scores.append(score)
+    return Findings(trace(patches), np.array(labels, int), np.array(scores))
 
 
 def _from_anchors(outputs: Sequence[Array], spec: ModelSpec, window: Box, confidence: float, core: Box) -> Findings:
@@ -105,7 +120,7 @@ def _from_regions(chances: Array, window: Box, confidence: float) -> Findings:
     chances = chances[:, : (bottom - top + 1) // 2, : (right - left + 1) // 2]
     surface = 1 - chances[0]
     marked = surface - chances[1]
-    regions = [(0, score, patch) for score, patch in _regions(surface, 0.5)]
+    found = [(0, score, patch) for score, patch in _regions(surface, 0.5)]
     for _, (mask, x, y) in _regions(marked, _MARK_CHANCE):
         # A mark is found as a whole first, since a doubt between two kinds of damage is no doubt that it is damage.
         around = np.s_[y // 2 : (y + mask.shape[0]) // 2, x // 2 : (x + mask.shape[1]) // 2]
@@ -117,9 +132,9 @@ def _from_regions(chances: Array, window: Box, confidence: float) -> Findings:
             score = cv2.mean(marked[around], cells)[0] * count / (count + _DOUBTFUL_CELLS)  # specks are mostly wrong
             if score > confidence and count >= _MIN_REGION_CELLS:
                 own = cv2.resize(kinds, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST) == kind
-                regions.append((kind + 1, score, (mask & own, x, y)))
-    patches = ((mask[: bottom - top - y, : right - left - x], left + x, top + y) for _, _, (mask, x, y) in regions)
-    return Findings(trace(patches), np.array([r[0] for r in regions], int), np.array([r[1] for r in regions], float))
+                found.append((kind + 1, score, (mask & own, x, y)))
+    patches = ((mask[: bottom - top - y, : right - left - x], left + x, top + y) for _, _, (mask, x, y) in found)
+    return Findings(trace(patches), np.array([r[0] for r in found], int), np.array([r[1] for r in found], float))
 
 
 def _regions(chance: Array, least: float) -> Iterator[tuple[float, Patch]]:

@@ -36,6 +36,7 @@ class Scale:
         """Return the grid that the model sees, and its tiles."""
         if spec.task == "regions":
             raise InputError("That model looks for damage on one roof at a time. Give it to `survey` as --roof-model.")
+        spec.check_for_maps()
         own_m = raster.grid.resolution_m
         resolution_m = self.resolution_m or spec.resolution_m
         if self.tile_px or not resolution_m:

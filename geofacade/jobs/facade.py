@@ -1,10 +1,10 @@
-"""Anomalies on thermograms of walls."""
+"""Anomalies on thermograms and photographs of walls."""
 
-import functools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -13,22 +13,25 @@ import geopandas
 from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.facades.conditions import LIMITS, NOT_MET, Conditions, Weather
 from geofacade.facades.drawing import Drawings
-from geofacade.facades.files.opening import frames_in, open_frames
+from geofacade.facades.files.opening import Kind
+from geofacade.facades.files.photographs import Photograph
 from geofacade.facades.files.radiometry import Reading, Unit
-from geofacade.facades.methods import thresholds
+from geofacade.facades.looking import Looking
+from geofacade.facades.methods import learned, thresholds
 from geofacade.facades.methods.bridges import bridges
-from geofacade.facades.methods.local import local
 from geofacade.facades.methods.view import Method
+from geofacade.facades.models import Networks
 from geofacade.facades.plane import Scaling
 from geofacade.facades.records import as_view, warn_of
-from geofacade.facades.scan import Examined, Examiner, Subject
+from geofacade.facades.scan import Examined, examine
+from geofacade.facades.subject import Subject
 from geofacade.geo.measure import length_m
-from geofacade.geo.vectors import source_file
 from geofacade.inference.workers import in_parallel
 from geofacade.jobs.options import PathLike, as_path, as_paths, worker_count
 from geofacade.jobs.placing import Numbers, numbers, place_wall
 from geofacade.jobs.saving import recorded
-from geofacade.labels.components import files_by_frame, read_components
+from geofacade.jobs.subjects import Files, warn_of_unregistered
+from geofacade.networks.runtime import Device
 from geofacade.progress import Progress, silent
 from geofacade.store.frames import anomalies_frame
 from geofacade.store.runs import Run
@@ -36,7 +39,9 @@ from geofacade.store.schema import WALL_LAYERS
 from geofacade.store.transaction import check_output, writing
 from geofacade.store.walls import WallView, save_views
 
-MethodName = Literal["default", "whole-image", "component", "bridge", "hollow"]
+MethodName = Literal["default", "whole-image", "component", "bridge", "hollow", "two-stage", "hollow-network"]
+
+_RECOGNISING = ("default", "component", "two-stage", "hollow-network")
 
 
 def facade(
@@ -45,7 +50,10 @@ def facade(
     *,
     method: MethodName = "default",
     bridge_model: PathLike | None = None,
+    models: PathLike | Sequence[PathLike] = (),
     components: PathLike | None = None,
+    visible: PathLike | None = None,
+    kind: Kind = "auto",
     conditions: Weather | None = None,
     inside: bool = False,
     indoor: float | None = None,
@@ -68,10 +76,11 @@ def facade(
     unit: Unit | None = None,
     black_hot: bool = False,
     plots: PathLike | None = None,
+    device: Device = "auto",
     workers: int | None = None,
     progress: Progress = silent,
 ) -> geopandas.GeoDataFrame:
-    """Find the anomalies on thermograms of walls, and save them in a GeoPackage.
+    """Find the anomalies on thermograms and photographs of walls, and save them in a GeoPackage.
 
     Parameters
     ----------
@@ -81,9 +90,16 @@ def facade(
         The GeoPackage, which may be a village's survey. Only untouched findings of these pictures are replaced.
     method, bridge_model
         Our own, or a paper's method as published; and for ``bridge``, a model from `train`.
+    models
+        Networks from `train`, each of which takes the place of the bundled one of its recipe.
     components
         Outlines of the wall, windows and the rest: a LabelMe file, a mask or a layer, or a folder with one for each
-        frame. Without them, the default method tells wall from the rest as well as the thermogram allows.
+        frame. Without them, networks tell wall from the rest.
+    visible
+        The photograph that was taken with a thermal frame, or a folder with one named after each. One that lies
+        beside its frame under the camera's own name, or within its file, is found without this.
+    kind
+        ``thermal`` or ``photo``, for files that do not show which they are.
     conditions, inside
         ``heating``, ``cooling`` or ``sunlit``, without which anomalies are only warm or cold; and whether the camera
         stood indoors.
@@ -102,7 +118,7 @@ def facade(
         Whether grey pictures show warmth as black.
     plots
         A folder for a PNG of each picture, with its anomalies outlined.
-    workers, progress
+    device, workers, progress
         As for `survey`.
 
     Returns
@@ -130,38 +146,36 @@ def facade(
         mirrored=inside,
     )
     sources, output, workers = as_paths(images), as_path(output), worker_count(workers)
-    frames, masks = _frames(sources, None if components is None else as_path(components))
+    files = Files.of(sources, *(None if path is None else as_path(path) for path in (components, visible)))
+    frames = files.frames
     if len(frames) > 1 and (corners is not None or origin is not None):
         raise InputError("--corners and --origin place one picture, and there are several. Run each on its own.")
     placed, map_crs = place_wall(output, wall=wall, crs=crs, building=building, side=side)
-    check_output(output, [source_file(file) for file in (*sources, *masks.values())], WALL_LAYERS, map_crs)
-    marker, models = _method(method, bridge_model)
+    check_output(output, files.inputs, WALL_LAYERS, map_crs)
+    networks = Networks(as_paths(models), device=device, workers=workers)
+    marker, hashes = _method(method, bridge_model, networks)
+    looking = Looking(method=marker, recognises=method in _RECOGNISING, conditions=survey, networks=networks)
+    subjects = (_checked(subject, method) for subject in files.subjects(reading, kind, scaling))
     drawings = None if plots is None else Drawings(as_path(plots))
-
-    def subjects() -> Iterator[Subject]:
-        for picture in open_frames(frames, sources, reading):
-            if method == "hollow" and not picture.degrees:
-                raise InputError(
-                    f"The hollow paper's 1 K needs degrees. {picture.path} has none, since {picture.why_relative}."
-                )
-            mask = masks.get(picture.path)
-            yield Subject(picture, scaling.plane_of(picture), read_components(mask, picture) if mask else None)
 
     def finish(done: Examined) -> tuple[WallView, Examined]:
         return as_view(done, method, survey), done
 
     views: dict[str, WallView] = {}
     said: set[str] = set()
-    examiner = Examiner(method=marker, conditions=survey, workers=workers, progress=progress)
+    unregistered: list[str] = []
     with (
-        closing(examiner.examine(subjects(), len(frames))) as examined,
+        closing(examine(subjects, len(frames), looking, workers=workers, progress=progress)) as examined,
         closing(in_parallel(finish, examined, workers)) as finished,
     ):
         for view, done in finished:
             warn_of(done, length_m(placed.foot, map_crs) if placed and len(frames) == 1 else None, said)
             views.setdefault(view.row["file_hash"], view)  # a copy of a frame shows nothing new
+            unregistered += [done.subject.picture.path.name] * (done.is_registered is False)
             if drawings:
                 drawings.add(done)
+    warn_of_unregistered(unregistered)
+    networks.warn_of_unused()
     if unmet := [LIMITS[name] for name, state in survey.limits.items() if state == NOT_MET]:
         message = f"The survey did not have {' or '.join(unmet)}, so defects may be missed or mistaken."
         warnings.warn(message, GeofacadeWarning, stacklevel=2)
@@ -170,53 +184,45 @@ def facade(
     settings = {"method": method, **{name: value for name, value in asdict(reading).items() if value is not None}}
     inputs = [Path(view.row["source"]) for view in views.values()]
     with writing(output, WALL_LAYERS, map_crs) as package:
-        with recorded(package, Run(command="facade", inputs=inputs, models=models, settings=settings)):
+        with recorded(
+            package, Run(command="facade", inputs=inputs, models=hashes | networks.hashes, settings=settings)
+        ):
             ids = save_views(package, list(views.values()), placed)
         progress("Saving", 1, 1)
         return anomalies_frame(package, ids)
 
 
-def _frames(sources: list[Path], components: Path | None) -> tuple[list[list[Path]], dict[Path, Path]]:
-    """List the frames, and the file of components for each of their files that has one."""
-    frames = frames_in(sources)
-    if components is None:
-        return frames, {}
-    files = [source_file(file) for frame in frames for file in frame]
-    masks = (
-        files_by_frame(components, [f for f in files if f.is_file()])
-        if components.is_dir()
-        else dict.fromkeys(files, components)
-    )
-    # Masks may lie among the frames, and even have their names.
-    beside = {m.resolve() for m in masks.values() if m == components or m.suffix.lower() == ".png" or "_mask" in m.stem}
-    frames = list(filter(None, ([file for file in frame if file.resolve() not in beside] for frame in frames)))
-    if not components.is_dir() and len(frames) != 1:
-        raise InputError(f"{components} fits one picture. For several, give a folder with a file named after each.")
-    bare = [frame[0].name for frame in frames if source_file(frame[0]) not in masks]
-    if len(bare) == len(frames):
-        raise InputError(
-            f"{components} has no file that is named after a frame, such as {Path(bare[0]).stem}.json or .png."
-        )
-    if bare:
-        message = f"{components} has no components for {len(bare)} of the frames, the first of them {bare[0]}."
-        warnings.warn(message, GeofacadeWarning, stacklevel=2)
-    return frames, masks
-
-
-def _method(name: MethodName, model: PathLike | None) -> tuple[Method, dict[str, str]]:
-    """Return a method, and the hash of its model if it has one."""
+def _method(
+    name: MethodName, model: PathLike | None, networks: Networks
+) -> tuple[Callable[[], Method], dict[str, str]]:
+    """Return what makes a method, and the hash of the bridge paper's network if it uses that."""
     if name not in get_args(MethodName):
         raise InputError(f"--method is {name!r}. Choose from {', '.join(get_args(MethodName))}.")
     if name == "bridge":
         from geofacade.networks.shapes import ShapeModel  # only now, since importing ONNX takes as long as five frames
 
         network = ShapeModel.load(model or "bridges")
-        return functools.partial(bridges, chances=network), {network.name: network.sha256}
+        return lambda: partial(bridges, chances=network), {network.name: network.sha256}
     if model is not None:
         raise InputError("--bridge-model is the network of the bridge paper's method. Give --method bridge too.")
-    others = {
-        "whole-image": thresholds.whole_image,
-        "component": thresholds.per_component,
-        "hollow": thresholds.hollows,
+    makers: dict[str, Callable[[], Method]] = {
+        "default": lambda: partial(learned.default, network=networks["defects"]),
+        "two-stage": lambda: partial(learned.by_network, network=networks["defects"]),
+        "hollow-network": lambda: partial(learned.by_network, network=networks["hollows"]),
+        "whole-image": lambda: thresholds.whole_image,
+        "component": lambda: thresholds.per_component,
+        "hollow": lambda: thresholds.hollows,
     }
-    return others.get(name, local), {}
+    return makers[name], {}
+
+
+def _checked(subject: Subject, method: MethodName) -> Subject:
+    picture = subject.picture
+    if isinstance(picture, Photograph):
+        if method != "default":
+            raise InputError(f"{picture.path} is a photograph, and --method {method} is for thermograms. Leave it out.")
+    elif method == "hollow" and not picture.degrees:
+        raise InputError(
+            f"The hollow paper's 1 K needs degrees. {picture.path} has none, since {picture.why_relative}."
+        )
+    return subject

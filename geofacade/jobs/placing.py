@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import shapely
 from pyproj import CRS
-from pyproj.exceptions import CRSError
 
 from geofacade.arrays import Array
 from geofacade.errors import InputError
 from geofacade.facades.wall import bearing, building_behind, checked_foot, side_of
+from geofacade.geo.coordinates import typed_crs
 from geofacade.geo.grid import transformed
 from geofacade.geo.measure import WGS84, local_metres, reprojected
 from geofacade.geo.outlines import multipolygons
@@ -47,10 +47,7 @@ def place_wall(
     ends, stored = numbers(wall, "--wall", "X1,Y1,X2,Y2"), map_crs(output)
     if (ends is not None and side is not None) or (ends is None and (building is None) != (side is None)):
         raise InputError("Place the wall with --wall, or else with both --building and --side.")
-    try:
-        given = None if crs is None else CRS.from_user_input(crs).to_2d()
-    except CRSError as error:
-        raise InputError(f"--crs is {crs!r}, which is no coordinate system. Give a code such as EPSG:4326.") from error
+    given = typed_crs(crs, "--crs")
     if ends is not None and not (given or stored):
         raise InputError("--wall needs --crs, such as EPSG:4326 for longitudes and latitudes.")
     own = stored or given or WGS84

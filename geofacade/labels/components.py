@@ -16,7 +16,7 @@ from rasterio.features import shapes as polygonised
 from geofacade.errors import InputError
 from geofacade.facades.components import NUMBERED, Components
 from geofacade.facades.files.rasters import opened
-from geofacade.facades.files.thermogram import Thermogram
+from geofacade.facades.files.thermogram import WallPicture
 from geofacade.facades.methods.view import WALL
 from geofacade.geo.grid import transformed
 from geofacade.geo.outlines import multipolygons
@@ -44,7 +44,7 @@ def files_by_frame(folder: Path, frames: list[Path]) -> dict[Path, Path]:
     return {frame: min(found, key=lambda f: _ENDINGS.index(f.suffix.lower())) for frame, found in pairs if found}
 
 
-def read_components(source: Path, picture: Thermogram) -> Components:
+def read_components(source: Path, picture: WallPicture) -> Components:
     """Read the components of one picture. They may have been drawn on it at another size."""
     path, content = source_file(source), {}
     if not path.is_file():
@@ -63,7 +63,7 @@ def read_components(source: Path, picture: Thermogram) -> Components:
     if not math.isclose(across, down, rel_tol=0.02):
         raise InputError(
             f"{path} is {size[0]} × {size[1]} pixels, and {picture.path.name} is {picture.size[0]} × "
-            f"{picture.size[1]}. Draw the components on the thermal picture itself."
+            f"{picture.size[1]}. Draw the components on that picture itself."
         )
     shapes = [(name, transformed(outline, Affine.scale(across, down))) for name, outline in shapes]
     if not any(outline.intersects(shapely.box(0, 0, *picture.size)) for _, outline in shapes):
@@ -104,7 +104,7 @@ def _patches(mask: rasterio.io.DatasetReader) -> Iterator[tuple[float, shapely.G
             yield value, transformed(shapely.geometry.shape(geometry), ~mask.transform)
 
 
-def _from_layer(source: Path, picture: Thermogram) -> _Shapes:
+def _from_layer(source: Path, picture: WallPicture) -> _Shapes:
     frame = read_features(source, preferred=["components"])
     field = next((name for name in frame.columns if name.lower() in ("class", "component", "label")), None)
     names = [WALL] * len(frame) if field is None else frame[field].fillna(WALL).astype(str).tolist()

@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from geofacade.errors import InputError
-from geofacade.labels.photos import Role, blaming, label_bytes
+from geofacade.labels.photos import Photo, Role, blaming, label_bytes
 from geofacade.labels.roofs import roof_site
 from geofacade.labels.sites import Site, map_site
 
@@ -65,7 +65,10 @@ def split(sites: Sequence[Site]) -> list[Site]:
     if {site.role for site in places} != set(_ROLES):
         missing = [role for role in _ROLES[1:] if all(site.role != role for site in places)]
         places = [part for site in places for part in (_by_place(site, missing) if site.role == "train" else [site])]
-    result = places + _by_source([site for site in sites if site.photo])
+    pictures = [site for site in sites if site.photo]
+    contents = [hashlib.sha256(site.raster.path.read_bytes()).hexdigest() for site in pictures]
+    roles = roles_of([site.photo for site in pictures if site.photo], contents)
+    result = places + [replace(site, role=role) for site, role in zip(pictures, roles, strict=True)]
     for role in _ROLES:
         if not any(len(site.labels) for site in result if site.role == role):
             raise InputError(
@@ -89,15 +92,13 @@ def _by_place(site: Site, roles: Sequence[Role]) -> list[Site]:
     return [part for part in (site.part(rest, "train"), *parts) if part.area.area > 0]
 
 
-def _by_source(sites: Sequence[Site]) -> list[Site]:
+def roles_of(photos: Sequence[Photo], contents: Sequence[str]) -> list[Role]:
     """Keep each photo with its copies, by name or by content, in the most held-out use that any of them has."""
-    groups: dict[str, list[Site]] = {}
+    groups: dict[str, list[Photo]] = {}
     first_name: dict[str, str] = {}
-    for site in sites:
-        assert site.photo
-        content = hashlib.sha256(site.raster.path.read_bytes()).hexdigest()
-        groups.setdefault(first_name.setdefault(content, site.photo.original), []).append(site)
-    roles = {key: max((site.role for site in group), key=_ROLES.index) for key, group in groups.items()}
+    for photo, content in zip(photos, contents, strict=True):
+        groups.setdefault(first_name.setdefault(content, photo.original), []).append(photo)
+    roles = {key: max((photo.role for photo in group), key=_ROLES.index) for key, group in groups.items()}
     shuffled = sorted(groups, key=lambda key: hashlib.sha256(key.encode()).digest())
     used = set(roles.values())
     if "train" not in used:  # one folder of a larger set, whatever its name
@@ -107,4 +108,4 @@ def _by_source(sites: Sequence[Site]) -> list[Site]:
             donor, share = (other, 0.5) if other in used else ("train", _HELD_OUT)
             givers = [key for key in shuffled if roles[key] == donor]
             roles |= dict.fromkeys(givers[: round(share * (len(givers) if other in used else len(groups)))], role)  # type: ignore[arg-type]
-    return [replace(site, role=roles[key]) for key, group in groups.items() for site in group]
+    return [roles[first_name[content]] for content in contents]

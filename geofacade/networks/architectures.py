@@ -16,6 +16,15 @@ from geofacade.networks.spec import Task, checked_task
 ROOFNET = "roofnet"
 DAMAGENET = "damagenet"
 STYLENET = "mobilenetv3"
+UNET, FINE_UNET = "unet", "unet-fine"
+DEEPLAB = "deeplab"
+BRANCHES = ("features", "attention")
+"""Of `deeplab`. `deeplab-no-features-no-attention` is the plain network."""
+
+_COMPARISONS = re.compile(r"(maskrcnn|yolact)-(resnet18|resnet50)")
+_DEEPLABS = re.compile(r"deeplab(-no-features)?(-no-attention)?")
+_PSA = re.compile(r"(yolov8.+)-psa(3|4|34)")
+_PSA_LAYERS = {"3": 4, "4": 6}
 
 
 class StyleNet(nn.Module):
@@ -36,6 +45,17 @@ def build_network(architecture: str, class_count: int, *, pretrained: bool = Fal
         return (RoofNet if architecture == ROOFNET else StyleNet)(pretrained=pretrained)
     if architecture == DAMAGENET:
         return DamageNet(class_count, pretrained=pretrained)
+    if task_of(architecture) == "classes":
+        from geofacade.networks.segmenters import DeepLab, UNet
+
+        if architecture in (UNET, FINE_UNET):
+            return UNet(class_count, fine=architecture == FINE_UNET, pretrained=pretrained)
+        return DeepLab(class_count, **{name: name not in architecture for name in BRANCHES}, pretrained=pretrained)
+    if named := _COMPARISONS.fullmatch(architecture):
+        from geofacade.networks.maskrcnn import MaskRcnn
+        from geofacade.networks.yolact import Yolact
+
+        return (Yolact if named[1] == "yolact" else MaskRcnn)(class_count, named[2], pretrained=pretrained)
     if pretrained:
         raise InputError(f"{architecture} has no ImageNet backbone. Give --start scratch, or a .pt file of it.")
     tasks, config = ultralytics().nn.tasks, _config(architecture)
@@ -48,17 +68,32 @@ def task_of(architecture: str) -> Task:
     """Return what an architecture gives."""
     if architecture in (ROOFNET, DAMAGENET):
         return "maps" if architecture == ROOFNET else "regions"
+    if architecture in (UNET, FINE_UNET) or _DEEPLABS.fullmatch(architecture):
+        return "classes"
+    if _COMPARISONS.fullmatch(architecture):
+        return "segment"
     config = _config(architecture)
     return checked_task(ultralytics().nn.tasks.guess_model_task(config), config["head"][-1][-2], 3, Path(architecture))
 
 
 def runnable(network: nn.Module) -> nn.Module:
     """Set any of these networks to give the outputs that the decoders read."""
-    ready: nn.Module = network.eval() if isinstance(network, RoofNet | StyleNet) else for_running(network)
+    ready: nn.Module = for_running(network) if is_yolo(network) else network.eval()
     return ready
 
 
+def is_yolo(network: nn.Module) -> bool:
+    """Whether a network is one of Ultralytics'."""
+    return hasattr(network, "init_criterion")
+
+
 def _config(architecture: str) -> Any:
+    if named := _PSA.fullmatch(architecture):  # the hollow paper's attention, at P3, at P4 or at both
+        config = _config(named[1])
+        for level in named[2]:
+            source, repeats, _, (channels, *_) = config["backbone"][_PSA_LAYERS[level]]
+            config["backbone"][_PSA_LAYERS[level]] = [source, repeats, "C2fPSA", [channels]]
+        return config
     # Only Ultralytics' own definitions: building evaluates parts of one, and the name may come from anybody's file.
     name = architecture.removesuffix(SUFFIX) if architecture.startswith("yolov8") else architecture
     unscaled = re.sub(r"(?<=\d)[nslmx]", "", name, count=1)
@@ -66,6 +101,6 @@ def _config(architecture: str) -> Any:
         if path.stem in (name, unscaled):
             return ultralytics().nn.tasks.yaml_model_load(path.with_stem(name))
     raise InputError(
-        f"The architecture {architecture!r} is unknown. Name roofnet, damagenet, or a YOLO such as yolo11n-seg or "
-        "yolov8n-seg-faster."
+        f"The architecture {architecture!r} is unknown. Name roofnet, damagenet, unet, unet-fine, deeplab, "
+        "maskrcnn-resnet50, yolact-resnet50, or a YOLO such as yolo11n-seg, yolov8n-seg-faster or yolov8n-seg-psa34."
     )

@@ -8,7 +8,16 @@ from torch.nn import functional
 _BACKBONE = "resnet18.tv_in1k"
 
 
-def _conv(inputs: int, outputs: int, size: int = 3, dilation: int = 1) -> nn.Sequential:
+def resnet_stages(*, pretrained: bool, light: bool = False) -> nn.Module:
+    """Return ResNet-18's features at a quarter, an eighth and a sixteenth. A `light` one has one block a stage."""
+    backbone: nn.Module = timm.create_model(_BACKBONE, pretrained=pretrained, features_only=True, out_indices=(1, 2, 3))
+    for stage in ("layer1", "layer2", "layer3") if light else ():
+        del getattr(backbone, stage)[1]
+    return backbone
+
+
+def conv_unit(inputs: int, outputs: int, size: int = 3, dilation: int = 1) -> nn.Sequential:
+    """Return a convolution with its batch norm and ReLU."""
     convolution = nn.Conv2d(inputs, outputs, size, padding=dilation * (size // 2), dilation=dilation, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
@@ -19,15 +28,15 @@ class RoofNet(nn.Module):
     Maps, unlike boxes, can learn from labels that are right about roofs but wrong about the walls between them.
     """
 
-    def __init__(self, *, pretrained: bool = False, maps: int = 2, width: int = 48) -> None:
+    def __init__(self, *, pretrained: bool = False, maps: int = 2, width: int = 48, light: bool = False) -> None:
         super().__init__()
-        self.backbone = timm.create_model(_BACKBONE, pretrained=pretrained, features_only=True, out_indices=(1, 2, 3))
-        self.narrow = _conv(256, 128, 1)
+        self.backbone = resnet_stages(pretrained=pretrained, light=light)
+        self.narrow = conv_unit(256, 128, 1)
         # These see as far as ResNet's last stage would, with a thirtieth of its weights.
-        self.context = nn.ModuleList([_conv(128, 128, dilation=2), _conv(128, 128, dilation=4)])
+        self.context = nn.ModuleList([conv_unit(128, 128, dilation=2), conv_unit(128, 128, dilation=4)])
         wide = 2 * width
-        self.down8, self.side8, self.mix8 = _conv(128, wide, 1), _conv(128, wide, 1), _conv(wide, wide)
-        self.down4, self.side4, self.mix4 = _conv(wide, width, 1), _conv(64, width, 1), _conv(width, width)
+        self.down8, self.side8, self.mix8 = conv_unit(128, wide, 1), conv_unit(128, wide, 1), conv_unit(wide, wide)
+        self.down4, self.side4, self.mix4 = conv_unit(wide, width, 1), conv_unit(64, width, 1), conv_unit(width, width)
         self.head = nn.Conv2d(width, 4 * maps, 3, padding=1)
 
     def forward(self, images: Tensor) -> Tensor:
@@ -47,9 +56,7 @@ class DamageNet(RoofNet):
     """
 
     def __init__(self, class_count: int, *, pretrained: bool = False) -> None:
-        super().__init__(pretrained=pretrained, maps=class_count + 1, width=32)
-        for stage in ("layer1", "layer2", "layer3"):
-            del getattr(self.backbone, stage)[1]
+        super().__init__(pretrained=pretrained, maps=class_count + 1, width=32, light=True)
 
     def forward(self, images: Tensor) -> Tensor:
         logits = super().forward(images)

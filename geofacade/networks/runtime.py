@@ -105,7 +105,7 @@ def require_torch(what: str) -> None:
         raise InputError(f'{what} needs torch. Install the torch extra: pip install ".[torch]" in geofacade\'s folder.')
 
 
-@functools.lru_cache(maxsize=4)  # a script that surveys many villages compiles each model once
+@functools.lru_cache(maxsize=8)  # a script that surveys many villages compiles each model once
 def _runtime(path: Path, sha256: str, device: str, precision: Precision, workers: int) -> Runtime:
     if device == "cuda":
         from geofacade.networks.torch_runtime import TorchRuntime

@@ -9,15 +9,15 @@ from typing import Any, Literal, cast
 
 from geofacade.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 METADATA_KEY = "geofacade"
 PLAIN = "ultralytics"
 """The architecture of an export from elsewhere, which torch cannot rebuild."""
 
-Task = Literal["maps", "regions", "segment", "detect", "style", "shapes"]
-"""A roof map and an edge map; a map for each class, of which the first is the surface that the others lie on;
-Ultralytics' masks; Ultralytics' boxes; feature maps that describe one roof; the chance that a shape is a thermal
-bridge."""
+Task = Literal["maps", "regions", "classes", "segment", "detect", "style", "shapes"]
+"""A roof map and an edge map; a map for each class, of which the first is the surface that the others lie on; a map
+for each class of a wall's picture; Ultralytics' masks; Ultralytics' boxes; feature maps that describe one roof; the
+chance that a shape is a thermal bridge."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +27,10 @@ class ModelSpec:
     task: Task
     architecture: str
     classes: tuple[str, ...]
+    recipe: str = ""
+    """Of a network for `facade`: the recipe that made it, and so what it must be shown."""
+    masked: bool = False
+    """Whether it sees only the wall of a thermogram."""
     input_px: tuple[int, int] = (640, 640)
     """Height and width."""
     resolution_m: float | None = None
@@ -45,6 +49,11 @@ class ModelSpec:
     def tile_px(self) -> int:
         """The side of the largest square tile that fits the input."""
         return min(self.input_px)
+
+    def check_for_maps(self) -> None:
+        """Refuse a network for walls."""
+        if self.recipe:
+            raise InputError(f"That model, from `train {self.recipe}`, is for pictures of walls. Give it to `facade`.")
 
     def to_metadata(self) -> dict[str, str]:
         """Return the ONNX metadata that `from_metadata` reads."""

@@ -42,6 +42,8 @@ class Inspector:
     def __post_init__(self) -> None:
         if self.pixel_m is not None and not 0.005 <= self.pixel_m <= 1:
             raise InputError(f"The roof model's resolution is {self.pixel_m}. Give 0.005 to 1, in metres.")
+        if self.runtime:
+            self.runtime.spec.check_for_maps()
         if self.runtime and {usual_name(name) for name in self.runtime.spec.classes} <= set(ROOF_PARTS.classes):
             raise InputError(
                 f"The roof model knows no damage, only {', '.join(self.runtime.spec.classes)}. "

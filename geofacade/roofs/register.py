@@ -12,10 +12,10 @@ import geopandas
 import numpy as np
 import shapely
 from pyproj import CRS
-from pyproj.exceptions import CRSError
 
 from geofacade.arrays import Array, Geometries
 from geofacade.errors import GeofacadeWarning, InputError
+from geofacade.geo.coordinates import typed_crs
 from geofacade.geo.grid import transformed
 from geofacade.geo.measure import local_metres
 from geofacade.geo.outlines import multipolygons
@@ -35,7 +35,7 @@ _SQL_TYPES = {"b": "BOOLEAN", "i": "INTEGER", "u": "INTEGER", "f": "REAL"}
 
 def read_register(source: Path, raster: Raster, *, id_field: str | None, crs: str | None) -> Register:
     """Read every entry with its attributes, in the orthophoto's CRS."""
-    path, stated = source_file(source), _stated(crs)
+    path, stated = source_file(source), typed_crs(crs, "--register-crs")
     if is_table := path.suffix.lower() in TABLE_ENDINGS:
         frame = read_table(source, stated)
     else:
@@ -69,13 +69,6 @@ def read_register(source: Path, raster: Raster, *, id_field: str | None, crs: st
         shapes[kept],
         {name: _SQL_TYPES.get(columns[i].dtype.kind, "TEXT") for i, name in fields.items()},
     )
-
-
-def _stated(crs: str | None) -> CRS | None:
-    try:
-        return None if crs is None else CRS.from_user_input(crs.strip())
-    except CRSError as error:
-        raise InputError(f"--register-crs is {crs!r}, which is unknown. Give a code such as EPSG:4490.") from error
 
 
 def _id_column(names: Sequence[str], id_field: str | None, path: Path) -> int:

@@ -9,7 +9,7 @@ from geofacade.arrays import Geometries
 from geofacade.geo.outlines import multipolygons
 from geofacade.store.package import Package, Row, Table
 from geofacade.store.rerun import Shelf
-from geofacade.store.schema import FACADE_ANOMALIES, FACADE_OUTLINES, FACADES, VIEWS
+from geofacade.store.schema import FACADE_ANOMALIES, FACADE_OUTLINES, FACADES, PHOTOGRAPH, VIEWS
 
 POINT = "point on the map"
 """The key under which a row on a `WallShelf` has its point, as WKB."""
@@ -24,17 +24,22 @@ def area_m2(outline: shapely.Geometry) -> float:
 
 
 class WallShelf(Shelf):
-    """The anomalies of one wall, with their outlines. A rerun sees an edit of either feature."""
+    """The anomalies of one wall, with their outlines. A rerun sees an edit of either feature.
 
-    def __init__(self, package: Package, facade_id: str) -> None:
+    What photographs show is kept apart from what thermograms show, so that neither replaces the other.
+    """
+
+    def __init__(self, package: Package, facade_id: str, *, photographed: bool = False) -> None:
         super().__init__(package, FACADE_ANOMALIES)
-        self.key, self._facade_id = f"{FACADE_ANOMALIES.name}/{facade_id}", facade_id
+        self.key = f"{FACADE_ANOMALIES.name}/{facade_id}" + f"/{PHOTOGRAPH}" * photographed
+        self._facade_id, self._photographed = facade_id, photographed
         self._outlines_of: dict[int, list[int]] = {}
 
     def read(self) -> Table:
         points, outlines = (
             self.package.read(each, facade_id=self._facade_id) for each in (self.layer, FACADE_OUTLINES)
         )
+        points = points[[i for i, row in enumerate(points.rows) if (row["method"] == PHOTOGRAPH) == self._photographed]]
         parts: dict[str, list[int]] = {}
         for index, row in enumerate(outlines.rows):
             parts.setdefault(row["anomaly_id"], []).append(index)

@@ -95,6 +95,9 @@ FACADES = Layer(
     id_field="facade_id",
     optional=("anchored",),
 )
+PHOTOGRAPH = "photograph"
+"""The `kind` of a view that is no thermogram."""
+
 _OF_A_VIEW = _fields(
     "view_id kind longitude:REAL latitude:REAL altitude_m:REAL heading_deg:REAL pitch_deg:REAL bounds "
     "examined_fraction:REAL conclusive:BOOLEAN file_hash place_hash"

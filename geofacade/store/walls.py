@@ -19,7 +19,7 @@ from geofacade.store.facades import Facade, Facades, Wall
 from geofacade.store.package import Package, Row
 from geofacade.store.pictures import Picture
 from geofacade.store.rerun import Batch, save
-from geofacade.store.schema import FACADE_ANOMALIES, PICTURES, VIEWS
+from geofacade.store.schema import FACADE_ANOMALIES, PHOTOGRAPH, PICTURES, VIEWS
 
 _GAP = 0.05
 
@@ -37,6 +37,11 @@ class WallView:
     temperatures: bytes | None
     findings: Sequence[Row]
     outlines: Geometries
+
+    @property
+    def is_photograph(self) -> bool:
+        """Whether it is in visible light."""
+        return bool(self.row["kind"] == PHOTOGRAPH)
 
     @cached_property
     def ground(self) -> shapely.Polygon:
@@ -63,7 +68,7 @@ def save_views(package: Package, views: Sequence[WallView], wall: Wall | None) -
             for name in ("file_hash", "place_hash"):
                 known[row[name]].append(row | {"fid": fid})
             ends[row["facade_id"]] = max(ends[row["facade_id"]], json.loads(row["bounds"])[2])
-    placed: dict[Facade, list[WallView]] = defaultdict(list)
+    placed: dict[tuple[Facade, bool], list[WallView]] = defaultdict(list)
     ids: dict[str, None] = {}
     for view, camera in zip(views, _cameras(package, views), strict=True):
         twins = (row for name in ("file_hash", "place_hash") for row in reversed(known[view.row[name]]))
@@ -73,12 +78,14 @@ def save_views(package: Package, views: Sequence[WallView], wall: Wall | None) -
             view = _in_its_slot(view, old if old and old["facade_id"] == facade.id else None, ends[facade.id])
             ends[facade.id] = max(ends[facade.id], view.ground.bounds[2])
         view = replace(view, row=view.row | {"view_id": old["view_id"] if old else package.new_id()})
+        if old and (old["kind"] == PHOTOGRAPH) != view.is_photograph:
+            _withdraw(package, old)
         if old:
             _follow(package, old, view, facade)
         _write(package, view, facade, camera, old["fid"] if old else None)
-        placed[facade].append(view)
+        placed[facade, view.is_photograph].append(view)
         ids[view.row["view_id"]] = None
-    for facade, own in placed.items():
+    for (facade, photographed), own in placed.items():
         outlines = [projected(view.outlines, view.homography) for view in own]
         rows = [
             finding | _placed(outline, view, facade)
@@ -87,9 +94,16 @@ def save_views(package: Package, views: Sequence[WallView], wall: Wall | None) -
         ]
         ground = shapely.union_all([view.ground for view in own])
         batch = Batch(layer=FACADE_ANOMALIES, rows=rows, outlines=np.concatenate(outlines), ground=ground)
-        save(package, batch, WallShelf(package, facade.id))
+        save(package, batch, WallShelf(package, facade.id, photographed=photographed))
     facades.drop_unused()
     return list(ids)
+
+
+def _withdraw(package: Package, old: Row) -> None:
+    """Remove the untouched findings of a picture that was taken for the wrong kind."""
+    ground, nothing = shapely.box(*json.loads(old["bounds"])), np.empty(0, object)
+    shelf = WallShelf(package, old["facade_id"], photographed=old["kind"] == PHOTOGRAPH)
+    save(package, Batch(layer=FACADE_ANOMALIES, rows=[], outlines=nothing, ground=ground), shelf)
 
 
 def _cameras(package: Package, views: Sequence[WallView]) -> Geometries:
@@ -144,7 +158,9 @@ def _follow(package: Package, old: Row, view: WallView, facade: Facade) -> None:
     if old["facade_id"] == facade.id and not facade.is_changed and np.allclose(former, view.homography, atol=1e-12):
         return
     step = view.homography @ np.linalg.inv(former)
-    source, target = WallShelf(package, old["facade_id"]), WallShelf(package, facade.id)
+    source, target = (
+        WallShelf(package, id_, photographed=old["kind"] == PHOTOGRAPH) for id_ in (old["facade_id"], facade.id)
+    )
     table = source.read()
     own = table[[i for i, row in enumerate(table.rows) if row["view_id"] == old["view_id"] and table.geometries[i]]]
     outlines = projected(own.geometries, step)

@@ -1,7 +1,7 @@
 """Training chips: tiles of labelled ground, from the one tiler, cut and turned at random."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
@@ -56,13 +56,16 @@ class _Block:
 
 @dataclass(frozen=True)
 class Chip:
-    """A picture, and for each pixel the number of its object: 0 on open ground, and n on `shapes[n - 1]`."""
+    """A picture, and for each pixel the number of its object: 0 on open ground, and n on `shapes[n - 1]`.
+
+    For a network that gives each pixel a class, there are no shapes, and the numbers are the codes of a legend.
+    """
 
     rgb: Array
     numbers: Array
-    shapes: Geometries
-    classes: Array
-    placement: Affine
+    shapes: Geometries = field(default_factory=lambda: np.empty(0, object))
+    classes: Array = field(default_factory=lambda: np.empty(0, object))
+    placement: Affine = field(default_factory=Affine.identity)
     """From the coordinates of `shapes` to the chip's."""
 
 

@@ -51,13 +51,34 @@ def typical_inputs(draw: Callable[[np.random.Generator], Sequence[Chip]], spec: 
 
 
 @dataclass(frozen=True)
+class Material:
+    """What a model learns from: in words, with its credits, and as bytes that tell it from any other."""
+
+    words: str
+    credits: Sequence[str]
+    labels: bytes
+
+    @classmethod
+    def of(cls, sites: Sequence[Site], credit: str) -> "Material":
+        """Describe labelled ground."""
+        places, pictures = sorted({s.name for s in sites if not s.photo}), sum(bool(s.photo) for s in sites)
+        sources = ", ".join(places + [f"{pictures} pictures"] * bool(pictures))
+        layers = [each for site in sites for each in (site.labels, site.marks) if each is not None]
+        return cls(
+            f"{sum(len(site.labels) for site in sites):,} labels of {sources}",
+            [*(site.credit for site in sites), credit],
+            b"".join(repr(e.classes.tolist()).encode() + shapely.get_coordinates(e.shapes).tobytes() for e in layers),
+        )
+
+
+@dataclass(frozen=True)
 class Course:
-    """One training: its settings, the model to be, the sites to learn from, and its folders."""
+    """One training: its settings, the model to be, what it learns from, and its folders."""
 
     settings: Settings
     start: Start
     spec: ModelSpec
-    sites: Sequence[Site]
+    material: Material
     work: Path
     scratch: Path
 
@@ -91,20 +112,19 @@ class Course:
         )
         progress("Scoring", 0, 1)
         save_model(runnable(best), self.spec, self.draft)
-        if self.spec.task in ("maps", "regions"):
+        if self.spec.task in ("maps", "regions", "classes"):
             save_with_spec(self.draft, with_ranges(self.draft, typical_inputs(draw, self.spec)), self.draft)
         return OpenVinoRuntime(self.draft, f32=False, streams=worker_count(None)), history
 
     def card(self, history: History) -> dict[str, Any]:
         """Say what the model learned from, and how."""
-        sites, settings = self.sites, self.settings
-        places, pictures = sorted({s.name for s in sites if not s.photo}), sum(bool(s.photo) for s in sites)
+        settings = self.settings
         steps = f"{len(history.losses):,} steps of {settings.batch}"
-        sources = ", ".join(places + [f"{pictures} pictures"] * bool(pictures))
+        without = f", without {' and '.join(settings.without)}" * bool(settings.without)
         return {
-            "training_data": f"{sum(len(site.labels) for site in sites):,} labels of {sources}",
-            "training": f"{steps} from {self.start.origin}, seed {settings.seed}",
-            **outcome.terms(sites, self.start.spec),
+            "training_data": self.material.words,
+            "training": f"{steps} from {self.start.origin}, seed {settings.seed}{without}",
+            **outcome.terms(self.material.credits, self.start.spec),
         }
 
     def report(self, samples: Sequence[Sample], confidence: float, history: History) -> dict[str, Any]:
@@ -135,7 +155,4 @@ class Course:
         )
 
     def _identity(self) -> str:
-        digest = hashlib.sha256(repr(self.settings).encode())
-        for labels in (each for site in self.sites for each in (site.labels, site.marks) if each is not None):
-            digest.update(repr(labels.classes.tolist()).encode() + shapely.get_coordinates(labels.shapes).tobytes())
-        return digest.hexdigest()
+        return hashlib.sha256(repr(self.settings).encode() + self.material.labels).hexdigest()

@@ -24,7 +24,7 @@ from geofacade.progress import Progress
 from geofacade.roofs.damage import CLASSES
 from geofacade.roofs.inspection import ROOF_RESOLUTION_M
 from geofacade.store.schema import ROOFING
-from geofacade.training.course import Course, mean_scores
+from geofacade.training.course import Course, Material, mean_scores
 from geofacade.training.implants.shapes import TESTING, TRAINING
 from geofacade.training.implants.trial import implanted
 from geofacade.training.recipes import Settings
@@ -69,7 +69,8 @@ def train_damage(
         return mean_scores([trial.sample for trial in trials(runtime, [rehearsal, *tune])], 1.0).map50 or 0.0
 
     side_px = settings.chip_px or _BOARD_PX
-    course = Course(settings, start, spec, [site for site in sites if site.role == "train"], work, scratch)
+    taught = Material.of([site for site in sites if site.role == "train"], settings.credit)
+    course = Course(settings, start, spec, taught, work, scratch)
     runtime, history = course.run(
         draw=lambda rng: chips.boards(rng, settings.batch, side_px),
         criterion=lambda network: RegionLoss(spec.classes) if task == "regions" else YoloLoss(network, spec.classes),

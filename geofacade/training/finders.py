@@ -23,7 +23,7 @@ from geofacade.networks.torch_runtime import TorchRuntime
 from geofacade.progress import Progress
 from geofacade.roofs.buildings import BUILDING_RESOLUTION_M
 from geofacade.training.chips import Chips, Cutting
-from geofacade.training.course import Course, mean_scores
+from geofacade.training.course import Course, Material, mean_scores
 from geofacade.training.map_loss import map_loss
 from geofacade.training.recipes import Settings
 from geofacade.training.starting import Start
@@ -58,7 +58,7 @@ def train_finder(
         return mean_scores(samples(TorchRuntime(runnable(network), spec, device, half=False), tune), 1.0).map50 or 0.0
 
     chips = Chips(train, cutting, scratch)
-    course = Course(settings, start, spec, train, work, scratch)
+    course = Course(settings, start, spec, Material.of(train, settings.credit), work, scratch)
     runtime, history = course.run(
         draw=lambda rng: [chips.cut(rng) for _ in range(settings.batch)],
         criterion=lambda network: map_loss if spec.task == "maps" else YoloLoss(network, spec.classes),
@@ -83,8 +83,8 @@ def train_finder(
 
 def _design(data: Data, settings: Settings, start: Start) -> tuple[ModelSpec, Cutting]:
     """Settle the scale. Orthophotos are learned from in chips and run in larger tiles; other pictures whole."""
-    if (task := task_of(start.architecture)) == "regions":
-        raise InputError(f"{start.architecture} is for the recipe damage. Name roofnet, or a YOLO.")
+    if (task := task_of(start.architecture)) in ("regions", "classes"):
+        raise InputError(f"{start.architecture} is for another recipe. Name roofnet, or a YOLO.")
     if data.only_boxes and task != "detect":
         raise InputError(
             f"The labels are all boxes, and {start.architecture} learns outlines. Use --architecture yolov8n."

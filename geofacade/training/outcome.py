@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from geofacade.labels.sites import Site
 from geofacade.networks.spec import ModelSpec
 
 
@@ -22,9 +21,9 @@ class Trained:
     """The folder of its plots."""
 
 
-def terms(sites: Sequence[Site], start: ModelSpec | None) -> dict[str, str]:
+def terms(sources: Sequence[str], start: ModelSpec | None) -> dict[str, str]:
     """Return a card's licence, and its credit to the data, the starting model's included."""
-    credits = dict.fromkeys([start.card.get("credit", "") if start else "", *(site.credit for site in sites)])
+    credits = dict.fromkeys([start.card.get("credit", "") if start else "", *sources])
     return {"licence": "AGPL-3.0"} | ({"credit": " ".join(filter(None, credits))} if any(credits) else {})
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from geofacade.errors import InputError
-from geofacade.networks.architectures import DAMAGENET, ROOFNET, build_network
+from geofacade.networks.architectures import BRANCHES, DAMAGENET, DEEPLAB, FINE_UNET, ROOFNET, UNET, build_network
 from geofacade.networks.model_file import load_network
 from geofacade.networks.runtime import model_path
 from geofacade.networks.spec import PLAIN, ModelSpec
@@ -16,6 +16,13 @@ from geofacade.training.recipes import IMAGENET, SCRATCH, Settings
 _LEAST_REUSED = 0.5
 _USUAL = {"buildings": ROOFNET, "damage": DAMAGENET}
 _BUNDLED = {architecture: name for name, architecture in _USUAL.items()}
+_FOR_WALLS = {
+    "components": UNET,
+    "interference": DEEPLAB,
+    "defects": "yolo11n",
+    "hollows": "yolov8n-seg-psa34",
+    "cracks": FINE_UNET,
+}
 
 
 @dataclass(frozen=True)
@@ -29,10 +36,13 @@ class Start:
 
     @classmethod
     def of(cls, settings: Settings, *, only_boxes: bool) -> "Start":
-        """Follow the user's choices. With none, true outlines of buildings or of damage refine the bundled model."""
-        usual = "yolov8n" if only_boxes else _USUAL.get(settings.recipe, "yolov8n-seg")
+        """Follow the user's choices. With none, a recipe that has a bundled model refines it."""
+        usual = "yolov8n" if only_boxes else (_USUAL | _FOR_WALLS).get(settings.recipe, "yolov8n-seg")
         architecture = (settings.architecture or "").removesuffix(".yaml")
-        start = settings.start or _BUNDLED.get(architecture or usual, SCRATCH)
+        is_own = _FOR_WALLS.get(settings.recipe) == (architecture or usual)
+        start = settings.start or (settings.recipe if is_own else _BUNDLED.get(architecture or usual, SCRATCH))
+        if (architecture or usual) == DEEPLAB and set(BRANCHES) & set(settings.without):
+            architecture = DEEPLAB + "".join(f"-no-{name}" for name in BRANCHES if name in settings.without)
         if start in (SCRATCH, IMAGENET):
             return cls(architecture or usual, str(start))
         weights, spec = load_network(model_path(start))

@@ -87,7 +87,7 @@ def train_styles(
     card: dict[str, object] = {
         "training_data": f"{len(real)} roofs of {', '.join(sorted({site.name for site in taught}))}",
         "examples": dict(sorted(counts.items())),
-        **outcome.terms(taught, None),
+        **outcome.terms([*(site.credit for site in taught), settings.credit], None),
         "scored_on": f"{len(scored)} roofs that were neither trained nor tuned on",
         "scores": {"accuracy": round(accuracy, 3), "balanced_accuracy": round(balanced, 3)},
     }

@@ -1,17 +1,19 @@
 """The public function that trains any of the project's networks."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import get_args
 
 from geofacade.errors import InputError
 from geofacade.jobs.options import PathLike, as_path, as_paths
-from geofacade.labels.data import read_data
+from geofacade.labels.data import Data, read_data
 from geofacade.networks.output import check_model_output
 from geofacade.networks.runtime import Device, bundled_models, require_torch, resolved
 from geofacade.progress import Progress, silent
 from geofacade.training.outcome import Trained
-from geofacade.training.recipes import Preset, Recipe, settings_for
+from geofacade.training.recipes import FacadeRecipe, Preset, Recipe, settings_for
 
 
 def train(
@@ -31,6 +33,8 @@ def train(
     batch: int | None = None,
     patience: int | None = None,
     seed: int | None = None,
+    without: Sequence[str] = (),
+    credit: str | None = None,
     device: Device = "auto",
     progress: Progress = silent,
 ) -> Trained:
@@ -41,16 +45,18 @@ def train(
     Parameters
     ----------
     recipe
-        ``buildings``, roof ``damage``, ``objects`` of any classes, roof ``style``, or thermal ``bridges``.
+        ``buildings``, roof ``damage``, ``objects`` of any classes, roof ``style``, or thermal ``bridges``; or one
+        of the networks of `facade`: ``components``, ``interference``, ``defects``, ``hollows`` and ``cracks``.
     data
         Orthophotos, each followed by its layer of labels; folders or files of labelled pictures; or a splits file.
     output
         The model file. Plots and the checkpoint go to a folder beside it, with ``.training`` added to its name.
     preset
-        ``paper`` has the village paper's settings, which need a GPU to finish in a day.
+        ``paper`` has the settings of the recipe's paper, which need a GPU to finish in a day.
     architecture
         ``roofnet``, ``damagenet``, or any of Ultralytics' for boxes or masks, such as ``yolo11s-seg``. A YOLOv8 with
-        ``-faster`` added has FasterNet's blocks.
+        ``-faster`` added has FasterNet's blocks, and one with ``-psa3``, ``-psa4`` or ``-psa34`` has C2fPSA. For walls
+        there are ``unet``, ``unet-fine``, ``deeplab``, ``maskrcnn-resnet50`` and ``yolact-resnet50`` too.
     start
         A bundled model's name, a model file, a ``.pt``, ``scratch``, or ``imagenet``, which downloads a backbone.
     area, class_field
@@ -61,6 +67,11 @@ def train(
         The length of the training: 40 minutes by default. Only a length in steps repeats exactly.
     batch, patience, seed
         The chips in a step; the checks with no gain before an early stop, or 0 for none; the seed.
+    without
+        Additions of the two-stage paper to switch off: ``features``, ``attention``, ``dice``, ``boundary`` and
+        ``superpixels`` in ``interference``, and ``mask`` in ``defects`` and ``hollows``.
+    credit
+        The sources and licences of the data, for the card.
     device, progress
         As for `survey`.
 
@@ -77,9 +88,9 @@ def train(
     require_torch("Training")
     origin = None if start is None else str(start)
     sizes = {"resolution_m": resolution, "pixel_m": pixel_size, "minutes": minutes, "steps": steps, "batch": batch}
-    settings = settings_for(
-        recipe, preset, architecture=architecture, start=origin, patience=patience, seed=seed, **sizes
-    )
+    words = without.split(",") if isinstance(without, str) else [word for each in without for word in each.split(",")]
+    others = {"patience": patience, "seed": seed, "credit": credit, "without": tuple(sorted(map(str.strip, words)))}
+    settings = settings_for(recipe, preset, architecture=architecture, start=origin, **sizes, **others)
     paths, target, where = as_paths(data), as_path(output), resolved(device)
     if not paths:
         raise InputError("There is no data. Name an orthophoto with its labels, or a folder of labelled pictures.")
@@ -89,29 +100,40 @@ def train(
         from geofacade.training.bridges import train_bridges
 
         return Trained(target, train_bridges(paths, settings, target, work=work, progress=progress), work)
-    labelled = read_data(
-        paths,
-        area=None if area is None else as_path(area),
-        class_field=class_field,
-        styles=recipe == "style",
-        roofs=recipe == "damage",
-    )
+    if recipe in get_args(FacadeRecipe):
+        if (area, class_field, resolution, pixel_size) != (None,) * 4:
+            raise InputError(f"The recipe {recipe} takes no --area, --class-field, --resolution or --pixel-size.")
+        teach = _for_walls(recipe, paths, where)
+    else:
+        ground = None if area is None else as_path(area)
+        kinds = {"styles": recipe == "style", "roofs": recipe == "damage"}
+        teach = _for_ground(recipe, read_data(paths, area=ground, class_field=class_field, **kinds), where)
     work.mkdir(parents=True, exist_ok=True)
-
-    from geofacade.training.damage import train_damage  # only now, since torch takes seconds to import
-    from geofacade.training.finders import train_finder
-    from geofacade.training.styles import train_styles
-
     try:
         with tempfile.TemporaryDirectory(dir=work, ignore_cleanup_errors=True) as folder:
-            if recipe == "style":
-                card = train_styles(labelled, settings, target, work=work, scratch=Path(folder), progress=progress)
-            else:
-                card = (train_damage if recipe == "damage" else train_finder)(
-                    labelled, settings, target, work=work, scratch=Path(folder), device=where, progress=progress
-                )
+            card = teach(settings, target, work=work, scratch=Path(folder), progress=progress)
         (work / "checkpoint.pt").unlink(missing_ok=True)
     finally:
         if not any(work.iterdir()):
             work.rmdir()
     return Trained(target, card, work)
+
+
+# Both import their recipes only when called, since torch takes seconds to import.
+def _for_ground(recipe: Recipe, labelled: Data, device: str) -> Callable[..., dict[str, object]]:
+    from geofacade.training.damage import train_damage
+    from geofacade.training.finders import train_finder
+    from geofacade.training.styles import train_styles
+
+    if recipe == "style":
+        return partial(train_styles, labelled)
+    return partial(train_damage if recipe == "damage" else train_finder, labelled, device=device)
+
+
+def _for_walls(recipe: Recipe, paths: Sequence[Path], device: str) -> Callable[..., dict[str, object]]:
+    from geofacade.training.facades.cracks import train_cracks
+    from geofacade.training.facades.defects import train_defects
+    from geofacade.training.facades.parts import train_parts
+
+    recipes = {"cracks": train_cracks, "defects": train_defects, "hollows": train_defects}
+    return partial(recipes.get(recipe, train_parts), paths, device=device)

@@ -271,10 +271,12 @@ def test_real_tables_closed_formats_and_photographs(thermal, tmp_path, out):
     (tmp_path / "cut.jpg").write_bytes((thermal / "flir/e40bx.jpg").read_bytes()[:80_000])
     (tmp_path / "cut dji.jpg").write_bytes((thermal / "dji/M3T_IR.JPG").read_bytes()[:300_000])
     causes = {"renamed.jpg": "IRSoft", "cut.jpg": "cut short", "cut dji.jpg": "cut short"}
-    causes |= {thermal / "other/testo871.bmt": "IRSoft", thermal / "campus/DJI_0035_V.jpg": "photograph"}
+    causes |= {thermal / "other/testo871.bmt": "IRSoft"}
     for path, cause in causes.items():
         with pytest.raises(InputError, match=cause):
             geofacade.facade(tmp_path / path, out)
+    with pytest.raises(InputError, match="is a photograph"):
+        geofacade.temperatures(thermal / "campus/DJI_0035_V.jpg", tmp_path / "v.tif")
     assert not out.exists()
 
 
@@ -282,11 +284,11 @@ def test_dji_without_its_extra_is_relative_and_keeps_the_drones_place(thermal, o
     find = importlib.util.find_spec
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "dji_thermal_cli" else find(name))
     with pytest.warns(GeofacadeWarning, match="dji extra"):
-        found = geofacade.facade(thermal / "dji", out, crs="EPSG:32631")
+        geofacade.facade(thermal / "dji", out, crs="EPSG:32631")
     view = next(row for row in read(out, "views") if row["camera"] == "DJI M30T")
     assert (view["heading_deg"], view["pitch_deg"], view["time"]) == (170.4, -4.7, "2024-04-24T14:46:12")
     assert view["geometry"].distance(shapely.Point(595_925, 5_634_070)) < 15
-    assert (len(found) > 0, found["delta_k"].isna().all()) == (True, True)
+    assert [row["temperatures"] for row in read(out, "pictures")] == [None] * 3
 
 
 def test_dji_with_its_extra_gives_degrees(thermal, tmp_path):

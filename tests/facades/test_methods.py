@@ -22,7 +22,7 @@ from geofacade.facades.methods import mixture
 from geofacade.facades.methods.bridges import abnormal
 from geofacade.facades.methods.dbscan import dbscan
 from geofacade.facades.methods.thresholds import valley
-from geofacade.facades.scan import TILE_PX
+from geofacade.facades.subject import TILE_PX
 from geofacade.geo.outlines import burnt
 
 WINDOW = shapely.box(300, 150, 400, 290)
@@ -65,7 +65,7 @@ def test_a_sound_wall_gives_nothing(name, run, out):
         (shapely.Point(280, 200).buffer(120), 2, 5),
         (PATCH, 1.05, 4),
         (PATCH, 15, 4),
-        (shapely.box(200, 150, 300, 210), 3, 0.1),
+        (shapely.box(200, 150, 300, 210), 3, 3),
         (shapely.box(0, 330, 560, 400), -2, 8),
         (BAND | shapely.box(100, 0, 122, 400) | shapely.box(400, 0, 422, 400), 2, 4),
     ],
@@ -92,6 +92,12 @@ def test_each_anomaly_is_reported_once_and_whole_on_a_drifting_wall(shape, kelvi
 def test_classes_follow_the_conditions(conditions, inside, sign, classes, run):
     found = run(wall([(shape, sign * kelvin) for shape, kelvin in DEFECTS]), conditions=conditions, inside=inside)
     assert [on(found, shape)["class"] for shape, _ in DEFECTS] == classes
+
+
+def test_a_sharp_box_is_a_window_unless_it_is_outlined_as_wall(run, tmp_path):
+    celsius = wall([(box := shapely.box(200, 150, 300, 210), 3)], soft_px=0.1)
+    assert run(celsius).empty
+    assert_same(in_pixels(run(celsius, components=write_labelme(tmp_path / "a.json", [("wall", ALL)]))), [box], 0.88)
 
 
 def test_rising_damp_is_seepage_and_a_bush_is_not(run):
@@ -172,8 +178,9 @@ def test_a_mask_that_does_not_fit_is_refused(mask, cause, run, tmp_path):
         ("hollow", "sunlit", {BAND: "hollow", PATCH: "hollow"}),
     ],
 )
-def test_the_papers_methods(method, conditions, expected, run):
-    found = run(wall(soft_px=2) - wall([], noise=0) + 6, method=method, conditions=conditions)
+def test_the_papers_methods(method, conditions, expected, run, tmp_path):
+    given = write_labelme(tmp_path / "a.json", [("wall", ALL)]) if method == "component" else None
+    found = run(wall(soft_px=2) - wall([], noise=0) + 6, method=method, conditions=conditions, components=given)
     assert_same(in_pixels(found), list(expected), 0.55 if method == "bridge" else 0.7)  # it takes in the flanks
     assert [(on(found, shape)["class"], on(found, shape)["method"]) for shape in expected] == [
         (c, method) for c in expected.values()

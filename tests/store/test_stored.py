@@ -41,11 +41,13 @@ def test_a_stored_wall_keeps_its_ids_reviews_and_deletions_through_a_rerun(tmp_p
     assert (found["run_id"] == before[0]["run_id"]).tolist() == [False, True]
 
 
-def test_a_model_of_format_1_runs_with_no_ranges(tmp_path):
+@pytest.mark.parametrize(("number", "lacking"), [(1, ["ranges", "recipe", "masked"]), (2, ["recipe", "masked"])])
+def test_a_model_of_an_earlier_format_runs(number, lacking, tmp_path):
     model = onnx.load(model_path("buildings"))
-    fields = json.loads(model.metadata_props[0].value) | {"format": 1}
-    del fields["ranges"]
+    fields = json.loads(model.metadata_props[0].value) | {"format": number}
+    fields = {name: value for name, value in fields.items() if name not in lacking}
     onnx.helper.set_model_props(model, {"geofacade": json.dumps(fields)})
     onnx.save(model, tmp_path / "old.onnx")
     runtime = load_model(tmp_path / "old.onnx", workers=1, device="cpu").runtime
-    assert (runtime.spec.classes, runtime.description in ("cpu bf16", "cpu f32")) == (("building",), True)
+    assert (runtime.spec.classes, runtime.spec.recipe, bool(runtime.spec.ranges)) == (("building",), "", number == 2)
+    assert number == 2 or runtime.description in ("cpu bf16", "cpu f32")

@@ -44,7 +44,7 @@ def test_only_damp_cools_and_nothing_reaches_far(conditions, kind):
 @pytest.mark.parametrize("family", [TRAINING, TESTING])
 def test_implants_repeat_and_have_a_kelvin_or_more_on_the_wall_alone(family):
     scene = sound_facade((300, 400), 0.012, "heating", np.random.default_rng(1))
-    first, second = (implant(scene, "heating", family, np.random.default_rng(2), 4) for _ in range(2))
+    first, second = (implant(scene, "heating", family, np.random.default_rng(2), KINDS["heating"]) for _ in range(2))
     added = np.abs(first.celsius - scene.celsius)
     assert (np.array_equal(first.celsius, second.celsius), len(first.shapes) >= 3) == (True, True)
     for left, top, right, bottom in (map(int, shape.outline.bounds) for shape in first.shapes):

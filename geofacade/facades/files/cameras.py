@@ -3,6 +3,7 @@
 import importlib.util
 import io
 import struct
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -65,18 +66,26 @@ def _flir(path: Path, data: bytes, image: Image.Image, reading: Reading) -> Ther
         object_distance=optics.distance,
     )
     with np.errstate(all="ignore"):  # a clear sky may be colder than the calibration reaches
-        celsius = upright(_as_shown(frame.celsius, image), shot)
+        celsius = frame.celsius
+    turns = _turns(celsius, image)
+    celsius = upright(np.rot90(celsius, turns), shot)
     size = image.size[::-1] if shot.orientation > 4 else image.size
-    return Thermogram.of(celsius, path=path, kind="FLIR radiometric JPEG", optics=optics, shot=shot, shown_size=size)
+    fields = {"optics": optics, "shot": shot, "shown_size": size}
+    photo = None
+    if (optical := frame.optical) is not None:
+        # A photograph that is kept as a PNG is in YCbCr.
+        if struct.pack(">4sIIBB", b"IHDR", optical.shape[1], len(optical), 8, 2) in data:
+            optical = cv2.cvtColor(optical[..., [0, 2, 1]].copy(), cv2.COLOR_YCrCb2RGB)
+        photo = partial(upright, np.ascontiguousarray(np.rot90(optical, turns)), shot)
+    return Thermogram.of(celsius, path=path, kind="FLIR radiometric JPEG", photo=photo, **fields)
 
 
-def _as_shown(celsius: Array, image: Image.Image) -> Array:
+def _turns(celsius: Array, image: Image.Image) -> int:
     """A camera that is held upright turns its picture and not its data, and does not say which way."""
     if (celsius.shape[1] - celsius.shape[0]) * (image.width - image.height) >= 0:
-        return celsius
+        return 0
     grey = cv2.resize(np.asarray(image.convert("L")), celsius.shape, interpolation=cv2.INTER_AREA).ravel()
-    turned = np.rot90(celsius), np.rot90(celsius, -1)
-    return max(turned, key=lambda values: abs(np.corrcoef(np.nan_to_num(values).ravel(), grey)[0, 1]))
+    return max((1, -1), key=lambda turns: abs(np.corrcoef(np.nan_to_num(np.rot90(celsius, turns)).ravel(), grey)[0, 1]))
 
 
 def _dji(path: Path, counts: bytes, size: tuple[int, int], reading: Reading) -> Thermogram:

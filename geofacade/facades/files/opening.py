@@ -1,31 +1,31 @@
-"""From names of files and folders to thermograms, with the user's corrections."""
+"""From names of files and folders to thermograms and photographs, with the user's corrections."""
 
-import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.facades.files.cameras import CLOSED_FORMATS, read_camera_file
+from geofacade.facades.files.pairs import pairs_among
+from geofacade.facades.files.photographs import Photograph, is_from_a_camera, read_photograph
 from geofacade.facades.files.radiometry import Optics, Reading
 from geofacade.facades.files.rasters import read_raster
 from geofacade.facades.files.tables import TABLE_ENDINGS, read_table
-from geofacade.facades.files.thermogram import NotThermalError, Thermogram
+from geofacade.facades.files.thermogram import NotThermalError, PhotographError, Thermogram
 from geofacade.geo.vectors import source_file
+
+Kind = Literal["auto", "thermal", "photo"]
 
 MAX_FILES = 10_000
 DRAWING_MARK = ".anomalies"
 
 # Where a folder holds one frame in several forms, the first of these is taken. A radiometric JPEG goes before all.
 _ENDINGS = (".tif", ".tiff", *TABLE_ENDINGS, ".png", ".jpg", ".jpeg", ".bmp", ".webp", *CLOSED_FORMATS)
-_NO_FRAME = re.compile(
-    rf"(^DJI_.*_[VWZ]|\.VIS|\{DRAWING_MARK})$", re.IGNORECASE
-)  # the photo of a pair, or our own plot
 
 
-def open_thermogram(source: Path, reading: Reading) -> Thermogram:
-    """Open one file of any kind."""
+def _existing(source: Path) -> Path:
     path = source_file(source)
     if not path.is_file():
         raise InputError(
@@ -33,6 +33,12 @@ def open_thermogram(source: Path, reading: Reading) -> Thermogram:
         )
     if not path.stat().st_size:
         raise InputError(f"{path} is empty (0 bytes). Copy or export it again.")
+    return path
+
+
+def open_thermogram(source: Path, reading: Reading) -> Thermogram:
+    """Open one thermal file of any kind."""
+    path = _existing(source)
     camera = read_camera_file(path, reading)
     found = camera or (read_table if path.suffix.lower() in TABLE_ENDINGS else read_raster)(source, reading)
     if reading.conversion and (camera or not found.degrees):
@@ -65,9 +71,13 @@ def frames_in(sources: Sequence[Path]) -> list[list[Path]]:
             frames.setdefault(source.resolve(), [source])
             continue
         files = [f for f in source.iterdir() if f.suffix.lower() in _ENDINGS and not f.name.startswith((".", "~$"))]
-        files = [file for file in files if file.is_file() and not _NO_FRAME.search(file.stem)]
+        files = [file for file in files if file.is_file() and not file.stem.lower().endswith(DRAWING_MARK)]
+        paired = {photo for photos in pairs_among(files).values() for photo in photos}
+        files = [file for file in files if file not in paired]
         if not (files := sorted(files, key=lambda f: (f.stem, _ENDINGS.index(f.suffix.lower())))):
-            raise InputError(f"{source} holds no thermal files. Name the folder that has them directly in it.")
+            raise InputError(
+                f"{source} holds no thermal files or photographs. Name the folder that has them directly in it."
+            )
         for file in files:
             frames.setdefault(file.resolve().with_suffix(""), []).append(file)
     if not 0 < len(frames) <= MAX_FILES:
@@ -75,12 +85,14 @@ def frames_in(sources: Sequence[Path]) -> list[list[Path]]:
     return list(frames.values())
 
 
-def open_frames(frames: Sequence[Sequence[Path]], named: Collection[Path], reading: Reading) -> Iterator[Thermogram]:
-    """Open each frame's best file. Those that were not `named` one by one are passed over if they are not thermal."""
+def open_frames(
+    frames: Sequence[Sequence[Path]], named: Collection[Path], reading: Reading, kind: Kind
+) -> Iterator[Thermogram | Photograph]:
+    """Open each frame's best file. Those that were not `named` one by one are passed over if they are of no use."""
     refusals = []
     for files in frames:
         try:
-            yield _best(files, reading)
+            yield _photograph(files) if kind == "photo" else _either(files, reading, kind)
         except NotThermalError as error:
             if files[0] in named:
                 raise
@@ -90,6 +102,24 @@ def open_frames(frames: Sequence[Sequence[Path]], named: Collection[Path], readi
     if refusals:
         message = f"{len(refusals)} of the {len(frames)} files were left out. The first: {refusals[0]}"
         warnings.warn(message, GeofacadeWarning, stacklevel=2)
+
+
+def _photograph(files: Sequence[Path]) -> Photograph:
+    if not (pictures := [file for file in files if file.suffix.lower() not in (*TABLE_ENDINGS, *CLOSED_FORMATS)]):
+        raise NotThermalError(f"{files[0]} is no photograph. Leave out --kind photo.")
+    return read_photograph(_existing(pictures[0]))
+
+
+def _either(files: Sequence[Path], reading: Reading, kind: Kind) -> Thermogram | Photograph:
+    # A photograph of concrete may be as grey as a thermogram.
+    if kind == "auto" and is_from_a_camera(files[0]) and not read_camera_file(files[0], reading):
+        return _photograph(files)
+    try:
+        return _best(files, reading)
+    except PhotographError:
+        if kind == "thermal":
+            raise
+        return _photograph(files)
 
 
 def _best(files: Sequence[Path], reading: Reading) -> Thermogram:

@@ -22,7 +22,7 @@ from geofacade.facades.files.overlays import drawn_over, find_bar
 from geofacade.facades.files.palettes import choose_palette, levels
 from geofacade.facades.files.radiometry import TO_CELSIUS, Optics, Reading, Unit, as_celsius, usual_unit
 from geofacade.facades.files.shot import Shot, from_tags, read_shot
-from geofacade.facades.files.thermogram import NotThermalError, Thermogram, upright
+from geofacade.facades.files.thermogram import NotThermalError, PhotographError, Thermogram, upright
 from geofacade.geo.bands import Bands
 from geofacade.geo.chunks import Box
 from geofacade.geo.sheet import GDAL_OPTIONS, reading
@@ -39,6 +39,7 @@ _PICTURE_CONTRAST = 14
 _SAMPLE_PX = 256
 _SAMPLES = 24
 _NO_SCALE = "it holds counts of no known scale: give --scale and --offset"
+_VIVID = 105  # the median spread of a pixel's channels: photographs of walls stay under 80
 _A_PICTURE = "it is a picture with no radiometric data: use the camera's own file, or export its temperatures"
 
 
@@ -158,9 +159,11 @@ def _picture(
     bar = find_bar(colours) if has_overlays else None
     shown = colours[sample[..., 3] > 0] if sample.shape[2] == 4 and sample[..., 3].any() else colours.reshape(-1, 3)
     if not (chosen := choose_palette(shown, bar.colours if bar else None)):
+        if np.median(np.ptp(shown[:: len(shown) // 2000 + 1], axis=1)) < _VIVID and not bar:
+            raise PhotographError(f"{path} is a photograph, with no temperatures. Use the thermal camera's own file.")
         raise NotThermalError(
-            f"{path} is a photograph, or a thermogram in unknown colours with no scale bar. "
-            "Use the camera's own file, or export it in grey or iron, without the photograph blended in."
+            f"{path} is a vivid photograph, or a thermogram in unknown colours. Give --kind photo for the one. For the "
+            "other, use the camera's own file, or export it in grey or iron, without the photograph blended in."
         )
     name, palette = chosen
     palette = palette[::-1] if options.black_hot and name == "grey" and not bar else palette

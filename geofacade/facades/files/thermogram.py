@@ -23,9 +23,13 @@ class NotThermalError(InputError):
     """A file is something else than a thermogram that can be read. In a folder, it is passed over."""
 
 
+class PhotographError(NotThermalError):
+    """A file is a photograph."""
+
+
 @dataclass(frozen=True, kw_only=True)
-class Thermogram:
-    """Values that rise with temperature, upright as a viewer shows the file."""
+class WallPicture:
+    """What thermograms and photographs share. Both are upright, as a viewer shows the file."""
 
     path: Path
     sheet: str = ""
@@ -34,12 +38,6 @@ class Thermogram:
     """What the file is, in words."""
     size: tuple[int, int]
     """The width and height."""
-    read: Callable[[Box], Array]
-    """Gives a window as float32, with NaN where the picture shows nothing."""
-    why_relative: str | None = None
-    """Why the values are not °C, and what would give degrees."""
-    least_contrast: float = 0.0
-    """Of relative values: the least difference that rounding and compression do not explain."""
     optics: Optics | None = None
     """What the temperatures were computed with, if that is known."""
     shot: Shot = field(default_factory=Shot)
@@ -52,13 +50,31 @@ class Thermogram:
     def __post_init__(self) -> None:
         if min(self.size) < LEAST_SIDE_PX:
             raise NotThermalError(
-                f"{self.path} has only {self.size[0]} × {self.size[1]} values, which is no thermogram. "
+                f"{self.path} has only {self.size[0]} × {self.size[1]} values, which is no picture of a wall. "
                 "Export the whole picture."
             )
 
     @property
     def degrees(self) -> bool:
         """Whether the values are °C."""
+        return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Thermogram(WallPicture):
+    """Values that rise with temperature."""
+
+    read: Callable[[Box], Array]
+    """Gives a window as float32, with NaN where the picture shows nothing."""
+    why_relative: str | None = None
+    """Why the values are not °C, and what would give degrees."""
+    least_contrast: float = 0.0
+    """Of relative values: the least difference that rounding and compression do not explain."""
+    photo: Callable[[], Array] | None = None
+    """Gives RGB of the photograph that the camera has put into the file."""
+
+    @property
+    def degrees(self) -> bool:
         return self.why_relative is None
 
     @classmethod
@@ -73,6 +89,6 @@ def upright(values: Array, shot: Shot) -> Array:
     """Turn a camera's own rows and columns as it was held."""
     if shot.orientation == 1:
         return values
-    image = Image.fromarray(values.astype(np.float32))
+    image = Image.fromarray(values if values.ndim == 3 else values.astype(np.float32))
     image.getexif()[ExifTags.Base.Orientation] = shot.orientation
     return np.asarray(ImageOps.exif_transpose(image))

@@ -1,13 +1,13 @@
-"""The default method: what stands out from the nearby sound surface of the same component, and is no fixture."""
+"""What stands out from the nearby sound surface of the same component, and is no fixture."""
 
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 
 from geofacade.arrays import Array
 from geofacade.facades.form import Form
 from geofacade.facades.methods.contrast import MARGIN_PX, RING_PX, Contrast
-from geofacade.facades.methods.objects import guess_components
 from geofacade.facades.methods.pixels import (
     blurred,
     cropped,
@@ -19,7 +19,7 @@ from geofacade.facades.methods.pixels import (
     sharpness,
     spread,
 )
-from geofacade.facades.methods.view import OPENINGS, WALL, Mark, Marked, View
+from geofacade.facades.methods.view import OPENINGS, Mark, Marked, View
 from geofacade.geo.outlines import regions, trace
 
 LEAST_K = 0.8
@@ -37,22 +37,20 @@ _FRAME_PX = 12
 _UNDER_THINGS, _BESIDE_THINGS, _ON_FRAMES = 1.6, 1.1, 3.0
 
 
+def least_contrast(view: View, noise: float) -> float:
+    """Return the contrast that counts on a surface with some noise."""
+    return max(LEAST_K if view.degrees else view.least_contrast, _NOISES[view.degrees] * noise, 1e-6)
+
+
 def local(view: View) -> Marked:
     """Mark what differs by 0.8 K and three times the noise or, with no degrees, by five and a half times the noise."""
-
-    def least_for(noise: float) -> float:
-        return max(LEAST_K if view.degrees else view.least_contrast, _NOISES[view.degrees] * noise, 1e-6)
-
-    surfaces, openings = view.surfaces, None
-    if view.components is None:
-        surfaces[WALL], openings = guess_components(view, least_for)
-    has_windows = openings is not None and bool(openings.any())
-    marks, reference, examined, least = [], view.fine.copy(), np.zeros_like(view.valid), least_for(0)
-    for name, surface in surfaces.items():
+    has_windows = view.certainty is not None and not set(OPENINGS).isdisjoint(view.components or ())
+    marks, reference, examined, least = [], view.fine.copy(), np.zeros_like(view.valid), least_contrast(view, 0)
+    for name, surface in view.surfaces.items():
         if np.count_nonzero(surface) < 4 * _LEAST_PX:
             continue
-        contrast, sound = Contrast.of(view, surface, least_for(0))
-        least = least_for(contrast.noise)
+        contrast, sound = Contrast.of(view, surface, least_contrast(view, 0))
+        least = least_contrast(view, contrast.noise)
         np.copyto(reference, sound, where=surface)
         examined |= surface
         for sign, signed in ((1, contrast), (-1, -contrast)):
@@ -68,7 +66,7 @@ def local(view: View) -> Marked:
                     region |= grown(region, MARGIN_PX) & surface[where] & ~contrast.surface[where]
                     marks.append(Mark(cropped(region, where), name, top / (top + least)))
     marks += _on_frames(view, reference, _ON_FRAMES * least, marks)
-    return Marked(marks=marks, reference=reference, examined=examined, openings=openings)
+    return Marked(marks=marks, reference=reference, examined=examined)
 
 
 def _stands_out(region: Array, contrast: Contrast, form: Form, top: float, least: float) -> bool:
@@ -80,7 +78,8 @@ def _stands_out(region: Array, contrast: Contrast, form: Form, top: float, least
     is_strip = form.breadth < _STRIP_PX and form.length > 3 * form.breadth and form.fill > 0.45
     if not is_strip and _open_share(region, contrast.surface) < _BESIDE:
         return True
-    is_level = region.shape[1] > region.shape[0] and form.width < _STRIP_PX
+    _, _, across, down = cv2.boundingRect(region.view(np.uint8))
+    is_level = across > down and form.width < _STRIP_PX
     return top >= least * (_UNDER_THINGS if is_level else _BESIDE_THINGS)
 
 
@@ -120,7 +119,7 @@ def _evened(region: Array, surface: Array) -> Array:
 
 def _on_frames(view: View, reference: Array, least: float, on_walls: list[Mark]) -> Iterator[Mark]:
     """Compare the frame of each window and door with the rest of it. Glass is a mirror, and is left out."""
-    if not view.components or not view.loss_sign:
+    if not view.components or view.certainty is not None or not view.loss_sign:
         return
     taken = np.zeros_like(view.valid)
     for mark in on_walls:

@@ -1,5 +1,7 @@
 """Small steps on the pixels of a tile, which the methods share."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -29,6 +31,12 @@ def blurred(values: Array, sigma_px: float) -> Array:
     """Return a Gaussian blur."""
     side = 2 * round(2.5 * sigma_px) + 1
     return np.asarray(cv2.GaussianBlur(values, (side, side), sigma_px))
+
+
+def warped(pixels: Array, matrix: Array, shape: tuple[int, ...], **options: Any) -> Array:
+    """Return a picture under a homography that counts from the corners of pixels. OpenCV's count from their centres."""
+    centres = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
+    return np.asarray(cv2.warpPerspective(pixels, np.linalg.solve(centres, matrix @ centres), shape[1::-1], **options))
 
 
 def continued(values: Array, known: Array) -> Array:
@@ -83,3 +91,8 @@ def fringe(region: Array, contrast: Array) -> float:
     """Return the fine detail along a region's edge, on the scale of `sharpness`. Leaves have it, and damp has none."""
     rim, top = grown(region, 4) & ~grown(region, -4), max(quantile(np.abs(contrast[region]), 0.85), 1e-9)
     return 2.4 * float(np.sqrt(np.mean((contrast - blurred(contrast, 1.7))[rim] ** 2))) / top if rim.any() else 0.0
+
+
+def edge_of(region: Array, contrast: Array, surface: Array) -> float:
+    """Return how hard a region's edge is, whether sharp or fringed."""
+    return max(sharpness(region, contrast, surface), fringe(region, contrast * surface))

@@ -1,5 +1,6 @@
 """What a method is given, and what it gives back."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 from geofacade.arrays import Array
 from geofacade.facades.methods.pixels import blurred, continued, middle
 from geofacade.geo.outlines import Patch
+from geofacade.inference.pictures import resized
 
 WALL = "wall"
 OPENINGS = ("window", "door")
@@ -23,7 +25,11 @@ class View:
     degrees: bool
     least_contrast: float = 0.0
     components: Mapping[str, Array] | None = None
-    """A mask for each component that is to be examined, if the user has given any."""
+    """A mask for each component that is to be examined, if they are known."""
+    certainty: Array | None = None
+    """If the components are a network's, each pixel's chance to be wall."""
+    zoom: float = 0.5
+    """The size at which networks see it."""
     loss_sign: int = 0
     """1 where escaping heat, or the sun, makes a defect look warm; -1 where cold; 0 if that is not known."""
 
@@ -52,6 +58,17 @@ class View:
         """`fine`, without the grain of bricks and tiles."""
         return blurred(self.fine, 1.7)
 
+    @cached_property
+    def small(self) -> Array:
+        """`filled`, at the networks' size."""
+        return resized(self.filled, self.zoom)
+
+    def with_recognised(self, components: Mapping[str, Array], certainty: Array) -> "View":
+        """Return the view with a network's components, and with all that has been worked out."""
+        view = copy.copy(self)
+        view.__dict__.update(components=components, certainty=certainty)
+        return view
+
     @property
     def surfaces(self) -> dict[str, Array]:
         """The components that are neither windows nor doors. With none given, all is wall."""
@@ -68,6 +85,8 @@ class Mark:
     confidence: float | None = None
     is_linear: bool | None = None
     """If the method itself says whether it has the shape of a thermal bridge."""
+    claim: str | None = None
+    """The class that a network gives it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,8 +97,6 @@ class Marked:
     reference: Array
     """What each pixel would be if it were sound, on the scale of `View.filled`."""
     examined: Array
-    openings: Array | None = None
-    """Windows and doors that the method has recognised by itself."""
 
 
 Method = Callable[[View], Marked]

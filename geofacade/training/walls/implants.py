@@ -50,11 +50,13 @@ class Implanted:
     """Ends of defects that show beyond a window or a pipe, too small or faint to count either way."""
 
 
-def implant(scene: Scene, conditions: str, family: Family, rng: np.random.Generator, count: int = 3) -> Implanted:
-    """Add up to `count` defects that do not touch, each under the load that gives it 1 to 4 K of contrast."""
+def implant(
+    scene: Scene, conditions: str, family: Family, rng: np.random.Generator, kinds: Sequence[str] = ()
+) -> Implanted:
+    """Add some kinds of defects, or any three, where they fit and do not touch. Each has 1 to 4 K of contrast."""
     done, build = Implanted(scene.celsius.astype(np.float32), [], []), random_build(rng)
     clear = np.ones_like(scene.wall)
-    for kind in rng.choice(KINDS[conditions], count, replace=False).tolist():
+    for kind in kinds or rng.choice(KINDS[conditions], 3, replace=False).tolist():
         places = (_place(kind, scene, family, rng) for _ in range(_TRIES))
         if (place := next((place for place in places if _fits(kind, place, scene, clear)), None)) is None:
             continue
