@@ -122,7 +122,8 @@ def _photograph(tile: Tile, *, cracks: Runtime, recognise: Recogniser | None) ->
         wider = cv2.copyMakeBorder(half, 0, len(half), 0, half.shape[1], cv2.BORDER_REFLECT)
         near, far = (recognise(each)[0][WALL] for each in (rgb, wider))
         far = far[: len(far) // 2, : far.shape[1] // 2]
-        masks = {WALL: sum(cv2.resize(each, (width, height)) for each in (near, far)) > 2 * _PERHAPS_WALL}
+        near, far = (cv2.resize(each, (width, height)) for each in (near, far))
+        masks = {WALL: (near + far) / 2 > _PERHAPS_WALL}
     surfaces = View(values=shown, degrees=False, components=masks).surfaces
     wall = np.logical_or.reduce([np.zeros_like(shown), *surfaces.values()]) & grown(shown, -3)
     # A plain YOLO has learned from whole pictures, each reduced to its input.
