@@ -62,7 +62,7 @@ def test_what_needs_torch_or_a_gpu_says_so(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("name", ["building", "yolov8n-seg.pt"])
 def test_a_misspelt_name_is_refused_and_not_fetched(name):
-    with pytest.raises(InputError, match=r"neither a file nor a bundled model \(.*buildings, damage, style\)"):
+    with pytest.raises(InputError, match=r"neither a file nor a bundled model \(.*buildings, .*damage, .*style\)"):
         load_model(name, workers=1)
 
 

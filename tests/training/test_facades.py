@@ -10,6 +10,7 @@ from walls import CRACK, DAMP, PATCH, on, photograph, wall, with_window, write_l
 
 import geofacade
 from geofacade import InputError
+from geofacade.facades.inputs import masked_wall
 from geofacade.facades.recognition import CRACK_CLASSES, PHOTO_CLASSES
 from geofacade.labels.photos import Photo, Shape
 from geofacade.networks.openvino_runtime import read_spec
@@ -84,7 +85,7 @@ def test_the_comparison_networks_train_and_run_without_torch(architecture, therm
     from geofacade.networks.torch_runtime import TorchRuntime
 
     path = geofacade.train("hollows", thermograms, tmp_path / "m.onnx", architecture=architecture, **QUICK).model
-    pictures = np.random.default_rng(0).integers(0, 255, (1, 256, 320, 3), dtype=np.uint8)
+    pictures = masked_wall(wall(size=(256, 320)), np.ones((256, 320), bool))[None]
     ours, torchs = OpenVinoRuntime(path, f32=True, streams=1), TorchRuntime.from_file(path, "cpu", half=False)
     scores, expected = (np.sort(runtime(pictures)[0][0, 4]) for runtime in (ours, torchs))
     assert (scores.max() > 0, scores) == (True, pytest.approx(expected, abs=1e-3))
