@@ -14,7 +14,7 @@ from geofacade.facades.anomalies import Piece, measured
 from geofacade.facades.conditions import Conditions
 from geofacade.facades.files.photographs import Photograph
 from geofacade.facades.files.thermogram import Thermogram
-from geofacade.facades.methods.pixels import grown
+from geofacade.facades.methods.pixels import grown, padded
 from geofacade.facades.methods.view import WALL, Method, View
 from geofacade.facades.models import Networks
 from geofacade.facades.recognition import CRACK, SPALLING, Parts
@@ -124,20 +124,19 @@ def _photograph(tile: Tile, *, cracks: Runtime, recognise: Recogniser | None) ->
         far = far[: len(far) // 2, : far.shape[1] // 2]
         near, far = (cv2.resize(each, (width, height)) for each in (near, far))
         masks = {WALL: (near + far) / 2 > _PERHAPS_WALL}
-    surfaces = View(values=shown, degrees=False, components=masks).surfaces
-    wall = np.logical_or.reduce([np.zeros_like(shown), *surfaces.values()]) & grown(shown, -3)
+    view = View(values=shown, degrees=False, components=masks)
+    wall = view.wall & grown(shown, -3)
     # A plain YOLO has learned from whole pictures, each reduced to its input.
     seen = rgb if cracks.spec.recipe else resized(rgb, cracks.spec.tile_px / max(rgb.shape))
     found, pieces = objects(cracks, seen), []
     outlines = shapely.transform(found.outlines, lambda xy: xy * np.divide(rgb.shape[1::-1], seen.shape[1::-1]))
     for outline, label, score in zip(outlines, found.labels, found.scores.tolist(), strict=True):
-        mask, x, y = painted(outline, shown.shape)
-        where, inside = np.s_[y : y + len(mask), x : x + mask.shape[1]], mask.view(bool)
+        inside, where = padded(painted(outline, shown.shape), 0, shown.shape)
         name = _CLASSES.get(cracks.spec.classes[label].lower())
         if name and np.count_nonzero(wall[where] & inside) > _LEAST_ON_WALL * np.count_nonzero(inside):
             piece = Piece(
                 outline=shapely.transform(outline, lambda xy: xy + tile.window[:2]),
-                component=max(surfaces, key=lambda each: np.count_nonzero(surfaces[each][where] & inside)),
+                component=view.surface_under(inside, where),
                 confidence=score,
                 claim=name,
                 label=int(name == "crack"),

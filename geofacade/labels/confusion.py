@@ -15,6 +15,7 @@ BACKGROUND = "(background)"
 _MATCH_IOU = 0.5
 _SMALL_SITE = 20
 _F1_SLACK = 0.02
+_MOST_FALSE_ALARMS = 0.03
 
 
 @dataclass(frozen=True)
@@ -89,3 +90,8 @@ def confusion_matrix(pairs: Sequence[tuple[str | None, str | None]]) -> dict[str
     counts = Counter((true or BACKGROUND, found or BACKGROUND) for true, found in pairs)
     names = sorted({name for pair in counts for name in pair}, key=lambda name: (name == BACKGROUND, name))
     return {true: {found: counts[true, found] for found in names} for true in names}
+
+
+def quiet_confidence(alarms: Sequence[float]) -> float:
+    """Return the confidence that few sound things reach, given the strongest finding on each."""
+    return float(np.quantile(alarms or [0], 1 - _MOST_FALSE_ALARMS, method="higher")) + 0.001

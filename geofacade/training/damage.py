@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import numpy as np
 from torch import nn
 
 from geofacade.errors import InputError
 from geofacade.jobs.options import worker_count
-from geofacade.labels.confusion import best_confidence
+from geofacade.labels.confusion import best_confidence, quiet_confidence
 from geofacade.labels.data import Data
 from geofacade.labels.flags import Trial, flags_by_class, strongest
 from geofacade.labels.roofs import Inspected, as_roofs
@@ -35,7 +34,6 @@ from geofacade.training.yolo_loss import YoloLoss
 
 _BOARD_PX = 384
 _PICTURE_PX = 192
-_MOST_FALSE_ALARMS = 0.03
 
 
 def train_damage(
@@ -101,5 +99,5 @@ def _confidence(rehearsal: Trial, real: Sequence[Trial]) -> float:
         sample, found=sample.found[sample.found.classes != ROOFING], truth=sample.truth[sample.truth.classes != ROOFING]
     )
     damaged, scores = strongest(real)
-    quiet = np.quantile(scores[~damaged], 1 - _MOST_FALSE_ALARMS, method="higher") + 0.001
-    return round(min(max(best_confidence([marks]), float(quiet)), 0.95), 3)
+    quiet = quiet_confidence(scores[~damaged].tolist())
+    return round(min(max(best_confidence([marks]), quiet), 0.95), 3)

@@ -29,7 +29,7 @@ _SURE = 0.7
 
 def by_network(view: View, network: Runtime) -> Marked:
     """Mark what a network finds. Within a box, the outline lies at half of the contrast."""
-    wall = np.logical_or.reduce([np.zeros_like(view.valid), *view.surfaces.values()])
+    wall = view.wall
     found = _found(view, network, wall)
     if not len(found):
         return Marked(marks=[], reference=view.fine, examined=wall)
@@ -96,8 +96,7 @@ def _marks(view: View, marked: Marked, found: Findings, network: Runtime, *, lea
         count = np.count_nonzero(region)
         if top > least and count >= _LEAST_PX and np.count_nonzero(taken[where] & region) < count / 2:
             taken[where] |= region
-            component = max(view.surfaces, key=lambda each: np.count_nonzero(view.surfaces[each][where] & region))
-            yield Mark(cropped(region, where), component, score, claim=name)
+            yield Mark(cropped(region, where), view.surface_under(region, where), score, claim=name)
 
 
 def _main_parts(mask: Array) -> Array:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from geofacade.arrays import Array
-from geofacade.facades.methods.pixels import blurred, continued, middle
+from geofacade.facades.methods.pixels import Where, blurred, continued, middle
 from geofacade.geo.outlines import Patch
 from geofacade.inference.pictures import resized
 
@@ -74,6 +74,16 @@ class View:
         """The components that are neither windows nor doors. With none given, all is wall."""
         given = {WALL: self.valid} if self.components is None else self.components
         return {name: mask & self.valid for name, mask in given.items() if name not in OPENINGS}
+
+    @property
+    def wall(self) -> Array:
+        """All the surfaces as one mask."""
+        return np.asarray(np.logical_or.reduce([np.zeros_like(self.valid), *self.surfaces.values()]))
+
+    def surface_under(self, mask: Array, where: Where) -> str:
+        """Return the name of the surface on which most of a mask lies."""
+        counts = {name: np.count_nonzero(surface[where] & mask) for name, surface in self.surfaces.items()}
+        return max(counts, key=counts.__getitem__)
 
 
 @dataclass(frozen=True)

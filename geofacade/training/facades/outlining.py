@@ -11,7 +11,7 @@ from torch import nn
 
 from geofacade.arrays import Array
 from geofacade.inference.pictures import objects
-from geofacade.labels.confusion import best_confidence
+from geofacade.labels.confusion import best_confidence, quiet_confidence
 from geofacade.labels.layers import Outlines
 from geofacade.labels.samples import LEAST_CONFIDENCE, Sample
 from geofacade.labels.scores import class_scores
@@ -23,8 +23,6 @@ from geofacade.training.course import Course, mean_scores
 from geofacade.training.facades.legend import name_of
 from geofacade.training.facades.plates import Plate
 from geofacade.training.trainer import History
-
-_MOST_FALSE_ALARMS = 0.03
 
 
 def labels_of(plate: Plate, classes: Sequence[str], zoom: float) -> Outlines:
@@ -70,8 +68,7 @@ class Exam:
         tuned, samples = self.samples(runtime, self.tune), self.samples(runtime, self.score)
         is_sound = (plate.named.isdisjoint(runtime.spec.classes) for plate in self.tune)
         alarms = [sample.found.confidence.max(initial=0) for sample in compress(tuned, is_sound)]
-        quiet = float(np.quantile(alarms or [0], 1 - _MOST_FALSE_ALARMS, method="higher")) + 0.001
-        confidence = round(max(best_confidence(tuned), min(quiet, 0.95)), 3)
+        confidence = round(max(best_confidence(tuned), min(quiet_confidence(alarms), 0.95)), 3)
         card = self.course.card(history) | self.course.report(samples, confidence, history)
         scores = class_scores(samples, confidence=confidence)
         card["scores"] |= {f"{name}_map50": round(each.map50 or 0, 3) for name, each in scores.items() if each.labels}

@@ -22,6 +22,7 @@ from geofacade.labels.importers import read_photos
 from geofacade.labels.photos import Photo, Role, blaming
 from geofacade.labels.splits import roles_of
 from geofacade.training.course import Material
+from geofacade.training.facades.drawn import between
 from geofacade.training.facades.legend import name_of
 
 Coder = Callable[[Photo, tuple[int, int], set[str]], Array]
@@ -113,7 +114,7 @@ def cut(
     pixels: Array, codes: Array, side_px: int, zooms: tuple[float, float], rng: np.random.Generator, turn: float = 5
 ) -> tuple[Array, Array]:
     """Return a square of a picture and of its codes: zoomed, mirrored, turned by some degrees and seen aslant."""
-    zoom, size = float(np.exp(rng.uniform(*np.log(zooms)))), np.array(codes.shape[::-1])
+    zoom, size = between(*zooms, rng), np.array(codes.shape[::-1])
     linear = cv2.getRotationMatrix2D((0, 0), rng.normal(0, turn), 1 / zoom)[:, :2]
     linear = linear * [rng.choice([-1, 1]) * rng.uniform(0.85, 1.18), 1]
     room = (size - 0.85 * side_px / zoom).clip(0) / 2
