@@ -7,14 +7,19 @@ from geofacade.errors import GeofacadeError, GeofacadeWarning, InputError, Outpu
 from geofacade.version import __version__
 
 if TYPE_CHECKING:
+    from geofacade.jobs.batch import batch
+    from geofacade.jobs.compare import compare
     from geofacade.jobs.components import components
     from geofacade.jobs.demo import demo
     from geofacade.jobs.detect import detect
     from geofacade.jobs.evaluate import evaluate
+    from geofacade.jobs.export import export
     from geofacade.jobs.facade import facade
     from geofacade.jobs.learn import learn
+    from geofacade.jobs.map import map
     from geofacade.jobs.models import models
     from geofacade.jobs.refresh import refresh
+    from geofacade.jobs.report import report
     from geofacade.jobs.survey import survey
     from geofacade.jobs.temperatures import temperatures
     from geofacade.training.train import train
@@ -25,14 +30,19 @@ __all__ = [
     "InputError",
     "OutputError",
     "__version__",
+    "batch",
+    "compare",
     "components",
     "demo",
     "detect",
     "evaluate",
+    "export",
     "facade",
     "learn",
+    "map",
     "models",
     "refresh",
+    "report",
     "survey",
     "temperatures",
     "train",

@@ -15,3 +15,10 @@ class OutputError(GeofacadeError):
 
 class GeofacadeWarning(UserWarning):
     """The work went on, but there is something to know about its result."""
+
+
+def explained(error: Exception) -> str:
+    """Return any failure as a sentence for the user."""
+    if isinstance(error, GeofacadeError | OSError):
+        return str(error)
+    return f"{type(error).__name__}: {error}. Run again with GEOFACADE_DEBUG=1, and report what it prints."

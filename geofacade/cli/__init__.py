@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from geofacade.cli import surveying, teaching, walls  # noqa: F401 - they add their commands to the app
+from geofacade.cli import publishing, surveying, teaching, walls  # noqa: F401 - they add their commands to the app
 from geofacade.cli.app import app
 from geofacade.cli.reporting import report_error
 

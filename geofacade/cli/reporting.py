@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 
 import typer
 
-from geofacade.errors import GeofacadeError, GeofacadeWarning, InputError
+from geofacade.errors import GeofacadeWarning, InputError, explained
 from geofacade.progress import Progress, silent
 
 _JSON_INTERVAL_S = 0.1
@@ -83,7 +83,5 @@ def reporting(*, as_json: bool) -> Iterator[Reporter]:
     except Exception as error:
         if os.environ.get("GEOFACADE_DEBUG"):
             raise
-        expected = isinstance(error, GeofacadeError | OSError)
-        unexpected = f"{type(error).__name__}: {error}. Run again with GEOFACADE_DEBUG=1, and report what it prints."
-        report_error(str(error) if expected else unexpected, as_json=as_json)
+        report_error(explained(error), as_json=as_json)
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from error

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import geopandas
 
+    from geofacade.jobs.batch import Batch
+
 _FIRST = 5
 _SHOWN = ("priority", "building_id", "register_id", "class", "condition", "damage_m2", "damage_fraction")
 
@@ -69,6 +71,28 @@ def facade_summary(anomalies: "geopandas.GeoDataFrame", output: Path) -> Result:
     ]
     fields = {"layer": "facade_anomalies", "count": count, "area_m2": area_m2, "class": classes}
     return "\n".join(lines), {"output": output, **fields, "pictures": kinds, "limits": stated["limits"]}
+
+
+def batch_summary(done: "Batch") -> Result:
+    """Count the villages by status, and say why each that failed did."""
+    rows = done.villages.astype(object).where(done.villages.notna(), None).to_dict("records")
+    statuses, failed = Counter(row["status"] for row in rows), [row for row in rows if row["error"]]
+    lines = [f"{done.summary}: {len(rows):,} village{'s' * (len(rows) != 1)}", f"  {_listed(statuses)}"]
+    lines += [_plain(f"  {row['village']} failed: {row['error']}") for row in failed[: 2 * _FIRST]]
+    lines += [f"  The summary has the other {len(failed) - 2 * _FIRST:,} errors."] * (len(failed) > 2 * _FIRST)
+    lines += [f"{done.county}: all their buildings, ranked together"] * bool(done.county)
+    fields = {"output": done.folder, "county": done.county, "summary": done.summary}
+    return "\n".join(lines), fields | {"status": statuses, "villages": rows}
+
+
+def changes_summary(changes: "geopandas.GeoDataFrame", output: Path) -> Result:
+    """Count the changes, and give the shift between the flights of a single village."""
+    counts, shifts = changes["change"].value_counts().to_dict(), list(changes.attrs["shift_m"].values())
+    lines = [f"{output}: {len(changes):,} buildings", f"  {_listed(counts)}"]
+    if len(shifts) == 1 and shifts[0]:
+        lines.append(f"  The new flight lies {shifts[0][0]:.1f} m east and {shifts[0][1]:.1f} m north of the old.")
+    fields = {"output": output, "layer": "changes", "count": len(changes), "change": counts}
+    return "\n".join(lines), fields | changes.attrs
 
 
 def _building(row: dict[str, Any]) -> str:

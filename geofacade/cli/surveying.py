@@ -3,12 +3,23 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import geofacade
 from geofacade.cli.app import Conf, Device, Json, Output, Precision, Resolution, StyleModel, Workers, app
 from geofacade.cli.reporting import reporting
-from geofacade.cli.summaries import facade_summary, layer_summary, survey_summary
+from geofacade.cli.summaries import batch_summary, facade_summary, layer_summary, survey_summary
+
+_Date = Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The day of the flight.")]
+_Area = Annotated[Path | None, Option(metavar="FILE", help="Survey only inside these polygons.")]
+_Footprints = Annotated[Path | None, Option(metavar="FILE", help="Use these outlines instead of detecting.")]
+_Register = Annotated[Path | None, Option(metavar="FILE", help="Listed buildings: a layer, CSV or XLSX.")]
+_IdField = Annotated[str | None, Option(metavar="NAME", help="The register's field of ids.")]
+_RegisterCrs = Annotated[str | None, Option(metavar="CRS", help="The register's, such as EPSG:4490.")]
+_BuildingModel = Annotated[str, Option(metavar="MODEL", help="A bundled name, .onnx or .pt.")]
+_RoofModel = Annotated[str, Option(metavar="MODEL", help="The same, for roof damage.")]
+_RoofResolution = Annotated[float | None, Option(metavar="METRES", help="As --resolution, for damage.")]
+_RoofConf = Annotated[float | None, Option(help="As --conf, for damage.")]
 
 
 @app.command()
@@ -19,35 +30,38 @@ def demo(
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Survey a simulated sample village and one of its walls."""
+    """Survey a simulated sample village and one of its walls, and make its map and report."""
     with reporting(as_json=as_json) as reporter:
         done = geofacade.demo(output, device=device, progress=reporter.progress)
         hint = f"\nThe village is simulated. Open the file in QGIS, over {done.orthophoto}."
+        hint += f"\nMap: {done.map.absolute()}\nReport: {done.report.absolute()}"
         text, fields = survey_summary(done.buildings, done.geopackage)
         on_wall, wall_fields = facade_summary(done.anomalies, done.geopackage)
         counts = "\n".join(on_wall.splitlines()[:2])
-        reporter.result(f"{text}\n{counts}{hint}", fields | {"facade": wall_fields})
+        reporter.result(
+            f"{text}\n{counts}{hint}", fields | {"facade": wall_fields, "map": done.map, "report": done.report}
+        )
 
 
 @app.command()
 def survey(
-    ortho: Annotated[Path, Argument(help="An orthophoto, or a folder of its sheets.")],
+    ortho: Annotated[str, Argument(help="An orthophoto, a folder of its sheets, or a URL.")],
     output: Output,
     village: Annotated[str | None, Option(help="Its name.  [default: the orthophoto's]")] = None,
-    date: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The day of the flight.")] = None,
-    area: Annotated[Path | None, Option(metavar="FILE", help="Survey only inside these polygons.")] = None,
-    footprints: Annotated[Path | None, Option(metavar="FILE", help="Use these outlines instead of detecting.")] = None,
-    register: Annotated[Path | None, Option(metavar="FILE", help="Listed buildings: a layer, CSV or XLSX.")] = None,
-    id_field: Annotated[str | None, Option(metavar="NAME", help="The register's field of ids.")] = None,
-    register_crs: Annotated[str | None, Option(metavar="CRS", help="The register's, such as EPSG:4490.")] = None,
+    date: _Date = None,
+    area: _Area = None,
+    footprints: _Footprints = None,
+    register: _Register = None,
+    id_field: _IdField = None,
+    register_crs: _RegisterCrs = None,
     previous: Annotated[Path | None, Option(metavar="OLD.gpkg", help="An earlier flight's survey.")] = None,
-    building_model: Annotated[str, Option(metavar="MODEL", help="A bundled name, .onnx or .pt.")] = "buildings",
-    roof_model: Annotated[str, Option(metavar="MODEL", help="The same, for roof damage.")] = "damage",
+    building_model: _BuildingModel = "buildings",
+    roof_model: _RoofModel = "damage",
     style_model: StyleModel = None,
     resolution: Resolution = None,
     conf: Conf = None,
-    roof_resolution: Annotated[float | None, Option(metavar="METRES", help="As --resolution, for damage.")] = None,
-    roof_conf: Annotated[float | None, Option(help="As --conf, for damage.")] = None,
+    roof_resolution: _RoofResolution = None,
+    roof_conf: _RoofConf = None,
     device: Device = "auto",
     precision: Precision = "auto",
     workers: Workers = None,
@@ -82,8 +96,68 @@ def survey(
 
 
 @app.command()
+def batch(
+    source: Annotated[
+        str, Argument(metavar="INPUT", help="A folder of orthophotos, a CSV or XLSX list, or one raster.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="A rerun does only what has changed.")],
+    villages: Annotated[Path | None, Option(metavar="FILE", help="Boundaries that divide one raster.")] = None,
+    name_field: Annotated[str | None, Option(metavar="NAME", help="Their field of names.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    date: _Date = None,
+    area: _Area = None,
+    footprints: _Footprints = None,
+    register: _Register = None,
+    id_field: _IdField = None,
+    register_crs: _RegisterCrs = None,
+    previous: Annotated[Path | None, Option(metavar="DIR", help="An earlier flight's batch.")] = None,
+    building_model: _BuildingModel = "buildings",
+    roof_model: _RoofModel = "damage",
+    style_model: StyleModel = None,
+    resolution: Resolution = None,
+    conf: Conf = None,
+    roof_resolution: _RoofResolution = None,
+    roof_conf: _RoofConf = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Survey many villages, and rank all their buildings together."""
+    with reporting(as_json=as_json) as reporter:
+        done = geofacade.batch(
+            source,
+            output,
+            villages=villages,
+            name_field=name_field,
+            scheduler=scheduler,
+            date=date,
+            area=area,
+            footprints=footprints,
+            register=register,
+            id_field=id_field,
+            register_crs=register_crs,
+            previous=previous,
+            building_model=building_model,
+            roof_model=roof_model,
+            style_model=style_model,
+            resolution=resolution,
+            conf=conf,
+            roof_resolution=roof_resolution,
+            roof_conf=roof_conf,
+            device=device,
+            precision=precision,
+            workers=workers,
+            progress=reporter.progress,
+        )
+        reporter.result(*batch_summary(done))
+    if done.failed:
+        raise Exit(1)
+
+
+@app.command()
 def detect(
-    raster: Annotated[Path, Argument(help="A georeferenced raster, or a folder of its sheets.")],
+    raster: Annotated[str, Argument(help="A georeferenced raster, a folder of its sheets, or a URL.")],
     model: Annotated[str, Option("--model", metavar="MODEL", help="A bundled name, or a YOLO as .onnx or .pt.")],
     output: Output,
     tile: Annotated[int | None, Option(metavar="PIXELS", help="In the raster's pixels; scaled to the model.")] = None,

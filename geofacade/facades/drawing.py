@@ -8,31 +8,15 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from geofacade.arrays import Array
 from geofacade.errors import InputError, OutputError
+from geofacade.facades.colours import coloured, to_png
 from geofacade.facades.files.opening import DRAWING_MARK
-from geofacade.facades.files.palettes import usual_palettes
-from geofacade.facades.files.radiometry import ZERO_C_IN_K
 from geofacade.facades.methods.pixels import warped
 from geofacade.facades.scan import Examined
 from geofacade.geo.grid import projected
 from geofacade.store.pictures import Picture
 
 _FRAME_PX, _MOSAIC_PX = 640, 2048
-_EMPTY = (128, 128, 128)
-
-
-def coloured(values: Array) -> Array:
-    """Return BGR in the iron palette, over the range of all but the sky and the hottest spots. Or a photograph's."""
-    if values.ndim == 3:
-        return np.where(values[..., 3:] == 255, values[..., 2::-1], np.array(_EMPTY, np.uint8))
-    sample = values[::4, ::4][np.isfinite(values[::4, ::4])]
-    low, lower, high = np.percentile(sample, [2, 25, 99.8]) if sample.size else (0, 0, 1)
-    low = max(low, lower - (high - lower))
-    grey = cv2.convertScaleAbs(np.fmax(values - np.float32(low), 0), alpha=255 / (high - low or 1))
-    bgr = cv2.applyColorMap(grey, np.ascontiguousarray(usual_palettes()["iron"][:, None, ::-1]))
-    bgr[np.isnan(values)] = _EMPTY
-    return np.asarray(bgr)
 
 
 def face_on(done: Examined) -> tuple[Picture, bytes | None]:
@@ -50,10 +34,7 @@ def face_on(done: Examined) -> tuple[Picture, bytes | None]:
     flags, blank = (cv2.INTER_LINEAR, 0) if is_photo else (cv2.INTER_NEAREST, np.nan)
     values = warped(done.preview, matrix, size[::-1], flags=flags, borderValue=(blank,))
     picture = Picture(cv2.imencode(".jpg", coloured(values), [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes(), transform)
-    if not done.subject.picture.degrees:
-        return picture, None
-    tenths = np.nan_to_num((values + np.float32(ZERO_C_IN_K)) * 10 + 0.5).clip(0, 65535).astype(np.uint16)
-    return picture, cv2.imencode(".png", tenths)[1].tobytes()
+    return picture, to_png(values) if done.subject.picture.degrees else None
 
 
 class Drawings:

@@ -77,7 +77,7 @@ class Grid:
         """The side of a square with the ground area of one pixel."""
         return math.sqrt(math.prod(self.pixel_size_m))
 
-    @property
+    @cached_property
     def outline(self) -> shapely.Polygon:
         """The whole grid on the map."""
         return self.to_map(shapely.box(0, 0, self.width, self.height))

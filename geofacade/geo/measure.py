@@ -1,6 +1,7 @@
 """Lengths and areas that are true on the ground, whatever the unit or distortion of the CRS."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import shapely
@@ -40,6 +41,14 @@ def local_metres(geometries: Geometries, crs: CRS) -> Affine:
     return Affine(*np.column_stack([axes, -axes @ middle]).ravel())
 
 
+def same_crs(stored: CRS, crs: CRS) -> bool:
+    """Return whether two systems give a place the same coordinates."""
+    if stored.to_2d().equals(crs.to_2d(), ignore_axis_order=True):
+        return True
+    code = stored.to_2d().to_authority(min_confidence=70)  # a file's older WKT drops details, but keeps the code
+    return code is not None and code == crs.to_2d().to_authority(min_confidence=70)
+
+
 def reprojected(geometries: Geometries, source: CRS, target: CRS) -> Geometries:
     """Return geometries in another CRS, and None for each that has no place in it."""
     if source.equals(target, ignore_axis_order=True):
@@ -48,8 +57,22 @@ def reprojected(geometries: Geometries, source: CRS, target: CRS) -> Geometries:
         return np.full(len(geometries), None)
     step = Transformer.from_crs(source, target.to_2d(), always_xy=True).transform
     moved: Geometries = shapely.transform(geometries, step, interleaved=False)
+    has_height = shapely.has_z(geometries)  # which is above a wall's foot, whatever the datum
+    moved[has_height] = shapely.transform(
+        geometries[has_height], lambda x, y, z: (*step(x, y), z), include_z=True, interleaved=False
+    )
     moved[~np.isfinite(shapely.bounds(moved)).all(axis=1)] = None
     return moved
+
+
+def transforms_in(transforms: Sequence[Affine], source: CRS, target: CRS, span_px: float) -> list[Affine | None]:
+    """Return the transforms of small pictures in another CRS, from three points of each."""
+    corners = [[each @ xy for xy in ((0, 0), (span_px, 0), (0, span_px))] for each in transforms]
+    lines = reprojected(shapely.linestrings(np.reshape(corners, (-1, 3, 2))), source, target)
+    return [
+        Affine(*np.column_stack([*(xy[1:] - xy[0]) / span_px, xy[0]]).ravel().tolist()) if len(xy) else None
+        for xy in map(shapely.get_coordinates, lines)
+    ]
 
 
 def length_m(line: shapely.Geometry, crs: CRS) -> float:

@@ -117,6 +117,14 @@ def one_to_one(some: Geometries, others: Geometries, first: Array, second: Array
     return twins
 
 
+def alike(some: Geometries, others: Geometries) -> tuple[Array, Array]:
+    """Return the indexes of every two that are the same object, or of which one is mostly a part of the other."""
+    first, second, shared = overlaps(some, others)
+    areas = shapely.area(some[first]), shapely.area(others[second])
+    same = (shared > 0.5 * np.minimum(*areas)) | (shared >= _SAME_IOU * (areas[0] + areas[1] - shared))
+    return first[same], second[same]
+
+
 def separate(outlines: Geometries, rank: Array, *, gap: float) -> Geometries:
     """Give ground that two outlines claim to the one of higher rank, and leave `gap` between them.
 

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.geo.bands import Stretch, choose_stretch
 from geofacade.geo.chunks import Reserve
 from geofacade.geo.grid import Grid
+from geofacade.geo.remote import Url
 from geofacade.geo.sheet import GDAL_OPTIONS, Sheet, UnplacedError, open_sheet
 
 MAX_SIDE_PX = 2_000_000
@@ -35,10 +38,15 @@ class Raster:
     stretch: Stretch
     reserve: Reserve | None = None
 
-    @property
+    @cached_property
     def outline(self) -> shapely.Geometry:
         """The sheets on the map, their empty ground included."""
         return shapely.union_all([sheet.grid.outline for sheet in self.sheets])
+
+    def near(self, area: shapely.Geometry) -> "Raster":
+        """Return the same raster on the same grid, without the sheets that an area does not touch."""
+        touched = shapely.intersects(area, [sheet.grid.outline for sheet in self.sheets])
+        return replace(self, sheets=tuple(compress(self.sheets, touched)))
 
     @contextmanager
     def keeping_for(self, resolution_m: float) -> Iterator["Raster"]:
@@ -49,12 +57,13 @@ class Raster:
             yield replace(self, reserve=reserve)
 
 
-def open_raster(path: Path) -> Raster:
+def open_raster(source: Path | Url) -> Raster:
     """Open an orthophoto, reading only its headers and, unless it is 8-bit, a sample of its values."""
-    if not path.exists():
+    path = source.label if isinstance(source, Url) else source
+    if path is source and not path.exists():
         raise InputError(f"{path} does not exist. Check the name and the folder.")
     with rasterio.Env(**GDAL_OPTIONS):
-        sheets = _folder_sheets(path) if path.is_dir() else [open_sheet(path)]
+        sheets = _folder_sheets(path) if path is source and path.is_dir() else [open_sheet(source)]
         grid = _joint_grid(sheets)
         if max(grid.width, grid.height) > MAX_SIDE_PX:
             raise InputError(

@@ -1,6 +1,7 @@
 """One raster file: where it lies, what its bands mean, and how to open it."""
 
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -22,6 +23,9 @@ from rasterio.vrt import WarpedVRT
 from geofacade.errors import InputError
 from geofacade.geo.bands import Bands
 from geofacade.geo.grid import Grid
+from geofacade.geo.remote import Url
+
+_ADDRESS = re.compile(r"[^\s'\"]*(vsicurl|https?:|%3[AF])[^\s'\"]*")
 
 GDAL_OPTIONS = {
     # Each block is wanted once, so GDAL's default cache (5% of the memory) would only fill up.
@@ -30,6 +34,11 @@ GDAL_OPTIONS = {
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
     # Its shortcut for reading a whole PNG does not notice that the file is cut short.
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
+    # A server that falls silent must not hold a run for ever, and a long-lived worker must see a replaced file.
+    "GDAL_HTTP_CONNECTTIMEOUT": "30",
+    "GDAL_HTTP_LOW_SPEED_TIME": "60",
+    "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
+    "CPL_VSIL_CURL_NON_CACHED": "/vsicurl?empty_dir",
 }
 
 
@@ -38,6 +47,11 @@ class Sheet:
     """A placed raster file."""
 
     path: Path
+    url: Url | None
+    stamp: str | None
+    """What a server says of the file's version."""
+    files: tuple[str, ...]
+    """The local files that it is made of."""
     grid: Grid
     bands: Bands
     overviews: tuple[int, ...]
@@ -48,7 +62,7 @@ class Sheet:
 
     def open_in(self, stack: ExitStack, overview: int | None = None) -> DatasetReader:
         """Open the file, or one of its overviews, until `stack` closes, which any thread may do."""
-        dataset = rasterio.open(self.path, **({} if overview is None else {"overview_level": overview}))
+        dataset = _open(self.url or self.path, **({} if overview is None else {"overview_level": overview}))
         stack.callback(dataset.close)
         if self.warped:
             dataset = _warp(dataset)
@@ -75,19 +89,30 @@ def reading(path: Path) -> Iterator[None]:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
-        raise InputError(
+        detail = _ADDRESS.sub("the file", str(cause))
+        raise InputError(  # without the address, whose query may be a secret
             f"{path} cannot be read as a raster: it may be damaged, cut short or of another kind "
-            f"({str(cause).strip().rstrip('.')}). Copy it again, or export it again as a GeoTIFF."
+            f"({detail.strip().rstrip('.')}). Copy it again, or export it again as a GeoTIFF."
         ) from error
 
 
-def open_sheet(path: Path) -> Sheet:
+def _open(source: Path | Url, **options: int) -> DatasetReader:
+    """Of a server, only a GeoTIFF is taken: a VRT could name any local file or address."""
+    if isinstance(source, Url):
+        return rasterio.open(source.for_gdal, driver="GTiff", **options)
+    return rasterio.open(source, **options)
+
+
+def open_sheet(source: Path | Url) -> Sheet:
     """Read the header of a raster file."""
-    if not path.stat().st_size:
+    path, url = (source.label, source) if isinstance(source, Url) else (source, None)
+    stamp = url.stamp() if url else None  # which also names the cause of a failure, as GDAL does not
+    if not url and not path.stat().st_size:
         raise InputError(f"{path} is empty (0 bytes). Copy or export it again.")
     with reading(path), warnings.catch_warnings(), ExitStack() as stack:
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        dataset = stack.enter_context(rasterio.open(path))
+        dataset = stack.enter_context(_open(source))
+        files = () if url else tuple(dataset.files)
         if not dataset.count or dataset.dtypes[0].startswith("complex"):
             raise InputError(f"{path} holds no single picture. Export the orthophoto as an RGB GeoTIFF.")
         sequential = dataset.driver in ("JPEG", "PNG")
@@ -113,7 +138,7 @@ def open_sheet(path: Path) -> Sheet:
             )
         # The overviews that GDAL offers for a plain JPEG are decodings of the same stream.
         overviews = () if warped or sequential else tuple(dataset.overviews(1))
-        return Sheet(path, grid, Bands.of(dataset), overviews, warped, sequential)
+        return Sheet(path, url, stamp, files, grid, Bands.of(dataset), overviews, warped, sequential)
 
 
 def _crs(path: Path, embedded: rasterio.crs.CRS | None) -> CRS:

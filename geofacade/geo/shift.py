@@ -20,6 +20,7 @@ _LEAST_VOTES = 3
 _LEAST_LEAD = 2.0  # over the votes that chance gives
 _MOST_VOTES = 10_000
 _NEIGHBOURS = 15
+_ENOUGH_TO_ALIGN = 12
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Shift:
     def metres(self) -> list[float]:
         """The usual step east and north."""
         return [round(float(step), 2) for step in np.median(self.steps, axis=0)]
+
+    @property
+    def reversed(self) -> "Shift":
+        """The way back."""
+        return Shift(self.to_metres, self.places + self.steps, -self.steps)
 
     def apply(self, shapes: Geometries) -> Geometries:
         """Move each shape as its neighbours moved."""
@@ -50,6 +56,15 @@ class Shift:
             shapes, lambda xy: xy + steps.repeat(shapely.get_num_coordinates(shapes), axis=0)
         )
         return moved
+
+
+def is_misplaced(
+    some: Geometries, ground: shapely.Geometry, others: Geometries, other_ground: shapely.Geometry
+) -> bool:
+    """Return whether two maps that show no shift share so many buildings' ground that they should have."""
+    shapely.prepare([ground, other_ground])
+    shared = min(shapely.intersects(other_ground, some).sum(), shapely.intersects(ground, others).sum())
+    return bool(shared >= _ENOUGH_TO_ALIGN)
 
 
 def find_shift(moving: Geometries, fixed: Geometries, crs: CRS) -> Shift | None:

@@ -1,22 +1,16 @@
-"""Places from a CSV file or a workbook."""
+"""The cells of a CSV file or a workbook, as people save them."""
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-import geopandas
-import numpy as np
-import shapely
-from pyproj import CRS
-
 from geofacade.errors import InputError
-from geofacade.geo.coordinates import Axis, axis_of, coordinate
 from geofacade.geo.vectors import named_layer, source_file
 
 MAX_CELLS = 20_000_000
@@ -24,40 +18,39 @@ _TEXT_ENDINGS = (".csv", ".tsv", ".txt")
 TABLE_ENDINGS = (*_TEXT_ENDINGS, ".xlsx", ".xlsm", ".xls", ".ods")
 _MOST_TITLE_ROWS = 30
 _MOST_BYTES = 2**28
-_PLACES: tuple[tuple[Axis, ...], ...] = (("lon", "lat"), ("wkt",), ("x", "y"))
-_BLANKS = ("", "-", "–", "—", "/", "?", "n/a", "#n/a", "na", "nan", "null", "none", "unknown")
+BLANKS = ("", "-", "–", "—", "/", "?", "n/a", "#n/a", "na", "nan", "null", "none", "unknown")
+
+
+Columns = Callable[[list[str]], dict[str, int]]
+"""Returns the columns that it knows in a row, and none if the row is not the heading."""
 
 
 @dataclass(frozen=True)
-class _Sheet:
+class Sheet:
+    """A heading and the rows below it that are not blank, as text."""
+
     name: str
     heading: list[str]
     rows: dict[int, list[str]]
     """By their numbers in the file."""
-    columns: dict[Axis, int]
+    columns: dict[str, int]
 
 
-def read_table(source: Path, crs: CRS | None) -> geopandas.GeoDataFrame:
-    """Read each row that is not blank as text, indexed by its number, with its place if it has one.
-
-    The columns are numbered, and `attrs["names"]` has their headings, which may repeat.
-    Without `crs`, longitudes and latitudes are WGS 84, and other coordinates are left with no CRS.
-    """
+def read_sheet(source: Path, columns: Columns, *, of: str, missing: str) -> Sheet:
+    """Read the one table in a file that has a heading of some kind. `of` and `missing` are for the messages."""
     path = source_file(source)
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the name and the folder.")
     if path.stat().st_size > _MOST_BYTES:
         raise InputError(f"{path} is larger than the limit of 256 MB. Keep the rows of one county.")
     is_text = path.suffix.lower() in _TEXT_ENDINGS
-    sheets = _csv(path) if is_text else _workbook(source)
+    sheets = _csv(path, columns) if is_text else _workbook(source, columns)
     if not sheets:
-        raise InputError(
-            f"{path} has no columns of coordinates. Head them longitude and latitude, or x and y, or give one of WKT."
-        )
+        raise InputError(f"{path} has {missing}.")
     if len(sheets) > 1:
         listed = ", ".join(sheet.name for sheet in sheets)
         raise InputError(
-            f'{path} has several sheets of places ({listed}). Choose one: "{path}|layername={sheets[0].name}".'
+            f'{path} has several sheets of {of} ({listed}). Choose one: "{path}|layername={sheets[0].name}".'
         )
     sheet = sheets[0]
     width = max(map(len, [sheet.heading, *sheet.rows.values()]))
@@ -69,14 +62,7 @@ def read_table(source: Path, crs: CRS | None) -> geopandas.GeoDataFrame:
     if width * len(sheet.rows) > MAX_CELLS:
         raise InputError(f"{path} has cells as far out as column {width:,}. Delete those beside the table.")
     rows = {number: row + [""] * (width - len(row)) for number, row in sheet.rows.items()}
-    names = [" ".join(name.split()) for name in sheet.heading] + [""] * (width - len(sheet.heading))
-    used = [i for i, name in enumerate(names) if name or any(row[i] for row in rows.values())]
-    frame = geopandas.GeoDataFrame(
-        [[row[i] or None for i in used] for row in rows.values()], list(rows), range(len(used)), dtype=object
-    )
-    shapes = np.array([_place(row, sheet.columns, f"Row {number} of {path}") for number, row in rows.items()], object)
-    frame.attrs["names"] = [names[i] or f"column_{i + 1}" for i in used]
-    return frame.set_geometry(shapes, crs=crs or ("EPSG:4326" if "lon" in sheet.columns else None))
+    return replace(sheet, heading=sheet.heading + [""] * (width - len(sheet.heading)), rows=rows)
 
 
 @contextmanager
@@ -97,11 +83,13 @@ def worksheets(source: Path) -> Iterator[list[Any]]:
         raise InputError(f"{path} {cause}cannot be read as an XLSX workbook. Save it again as one.") from error
 
 
-def _workbook(source: Path) -> list[_Sheet]:
-    """Return the sheets that have places."""
+def _workbook(source: Path, columns: Columns) -> list[Sheet]:
+    """Return the sheets that have a heading."""
     with worksheets(source) as pages:
         sheets = [
-            _with_places(page.title, (list(map(_text, row)) for row in page.iter_rows()), source_file(source))
+            _under_heading(
+                page.title, (list(map(_text, row)) for row in page.iter_rows()), source_file(source), columns
+            )
             for page in pages
         ]
     return list(filter(None, sheets))
@@ -114,13 +102,13 @@ def _text(cell: Any) -> str:
     return "" if cell.value is None else str(cell.value).removesuffix(" 00:00:00" * cell.is_date)
 
 
-def _csv(path: Path) -> list[_Sheet]:
+def _csv(path: Path, columns: Columns) -> list[Sheet]:
     """Return a text's cells by the first separator that gives it a heading."""
     try:
         text = path.read_bytes().decode("utf-8-sig")
         for separator in ",;\t|":
-            if _with_places("", islice(_cells(text, separator), _MOST_TITLE_ROWS), path):
-                return list(filter(None, [_with_places("", _cells(text, separator, strict=True), path)]))
+            if _under_heading("", islice(_cells(text, separator), _MOST_TITLE_ROWS), path, columns):
+                return list(filter(None, [_under_heading("", _cells(text, separator, strict=True), path, columns)]))
     except UnicodeDecodeError as error:
         raise InputError(f'{path} is not in the encoding UTF-8. Save it as "CSV UTF-8", or as XLSX.') from error
     except csv.Error as error:
@@ -132,30 +120,15 @@ def _cells(text: str, separator: str, *, strict: bool = False) -> Iterator[list[
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _with_places(name: str, rows: Iterator[list[str]], path: Path) -> _Sheet | None:
+def _under_heading(name: str, rows: Iterator[list[str]], path: Path, columns: Columns) -> Sheet | None:
     """Find the heading, which may lie under a title, and read the rows below it that are not blank."""
     for number, heading in enumerate(islice(rows, _MOST_TITLE_ROWS), 1):
-        axes = [axis_of(cell) for cell in heading]
-        if wanted := next((place for place in _PLACES if all(axis in axes for axis in place)), None):
+        if known := columns(heading):
             body, cells = {}, 0
             for below, row in enumerate(rows, number + 1):
                 if (cells := cells + max(len(row), len(heading) * any(row))) > MAX_CELLS:
                     raise InputError(f"{path} is past the limit of {MAX_CELLS:,} cells. Keep the rows of one county.")
                 if any(map(str.strip, row)) and row != heading:
                     body[below] = [cell.strip() for cell in row]
-            return _Sheet(name, heading, body, {axis: axes.index(axis) for axis in wanted})
+            return Sheet(name, heading, body, known)
     return None
-
-
-def _place(row: list[str], columns: dict[Axis, int], where: str) -> shapely.Geometry | None:
-    cells = [row[column] for column in columns.values()]
-    if all(cell.lower() in _BLANKS for cell in cells):
-        return None
-    try:
-        place = shapely.from_wkt(cells[0]) if "wkt" in columns else shapely.Point(*map(coordinate, cells))
-    except (ValueError, shapely.errors.GEOSException) as error:
-        given = " and ".join(repr(cell[:40]) for cell in cells)
-        raise InputError(
-            f"{where} has the place {given}, which cannot be read. Correct it, or leave it empty."
-        ) from error
-    return None if place == shapely.Point(0, 0) else place  # which is how many systems write "not known"

@@ -23,7 +23,8 @@ from geofacade.inference.workers import in_parallel
 from geofacade.networks.runtime import Runtime
 from geofacade.progress import Progress, silent
 
-_Result = tuple[int, Cover, Findings]
+TileResult = tuple[int, Cover, Findings]
+"""A tile's place in its tiling, the ground that it shows, and what was found on it."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Scanner:
         while len(wanted):
             total = len(covers) + len(wanted)
             self.progress("Scanning", len(covers), total)
-            with closing(self._run(raster, grid, tiling.select(wanted), thumbnail)) as results:
+            with closing(self.run(raster, grid, tiling.select(wanted), thumbnail)) as results:
                 for index, cover, findings in results:
                     covers[wanted[index]], pieces[wanted[index]] = cover, findings
                     self.progress("Scanning", len(covers), total)
@@ -82,9 +83,14 @@ class Scanner:
             wanted = np.setdiff1d(cores.query(found.outlines, "intersects")[1], list(covers))  # follow them outward
         seen = seen_ground([covers[tile] for tile in sorted(covers)], grid.to_pixels(raster.outline), grid.resolution_m)
         clipped = found.with_outlines(clip_to(found.outlines, seen))
-        return Scan(grid, clipped[shapely.area(clipped.outlines) > shapely.area(found.outlines) / 2], seen, thumbnail)
+        mostly_seen = shapely.area(clipped.outlines) > shapely.area(found.outlines) / 2
+        return Scan(grid, clipped[mostly_seen], seen, thumbnail if area is None else thumbnail.cropped())
 
-    def _run(self, raster: Raster, grid: Grid, tiling: Tiling, thumbnail: Thumbnail) -> Generator[_Result, None, None]:
+    def run(
+        self, raster: Raster, grid: Grid, tiling: Tiling, thumbnail: Thumbnail
+    ) -> Generator[TileResult, None, None]:
+        """Yield what each tile shows and holds, in any order, and paint it into a thumbnail."""
+
         def batches(tiles: Iterator[Tile]) -> Iterator[list[Tile]]:
             while batch := list(islice(tiles, self.runtime.batch_size if self.runtime else 1)):
                 for tile in batch:
@@ -97,7 +103,7 @@ class Scanner:
         ):
             yield from chain.from_iterable(results)
 
-    def _work(self, tiles: list[Tile], cores: Array) -> list[_Result]:
+    def _work(self, tiles: list[Tile], cores: Array) -> list[TileResult]:
         covers = {tile.index: tile_cover(tile, tuple(cores[tile.index].tolist())) for tile in tiles}
         shown = [tile for tile in tiles if not covers[tile.index].is_empty]
         found = dict.fromkeys(covers, Findings.joined([]))

@@ -23,10 +23,10 @@ from geofacade.facades.models import Networks
 from geofacade.facades.plane import Scaling
 from geofacade.facades.recognition import numbers_of
 from geofacade.facades.subject import Subject, tiles_of
+from geofacade.files import replacing
 from geofacade.geo.outlines import regions, trace
 from geofacade.jobs.options import PathLike, as_path, as_paths, worker_count
 from geofacade.jobs.subjects import Files, warn_of_unregistered
-from geofacade.networks.output import replacing
 from geofacade.networks.runtime import Device
 
 _MOST_PIXELS = 500_000_000

@@ -9,8 +9,10 @@ import geopandas
 
 from geofacade.errors import InputError
 from geofacade.jobs.facade import facade
+from geofacade.jobs.map import map as web_map
 from geofacade.jobs.options import PathLike, as_path
 from geofacade.jobs.refresh import refresh
+from geofacade.jobs.report import report
 from geofacade.jobs.survey import survey
 from geofacade.networks.runtime import Device
 from geofacade.progress import Progress, silent
@@ -27,10 +29,12 @@ class Demo:
     buildings: geopandas.GeoDataFrame
     thermogram: Path
     anomalies: geopandas.GeoDataFrame
+    map: Path
+    report: Path
 
 
 def demo(output: PathLike = "geofacade-demo", *, device: Device = "auto", progress: Progress = silent) -> Demo:
-    """Survey the simulated sample village and one of its walls, and leave the pictures and the GeoPackage in a folder.
+    """Survey the simulated sample village and one of its walls, and leave the GeoPackage, map and report in a folder.
 
     Parameters
     ----------
@@ -61,7 +65,10 @@ def demo(output: PathLike = "geofacade-demo", *, device: Device = "auto", progre
         hours_since_sun=12,
         progress=progress,
     )
-    return Demo(orthophoto, geopackage, refresh(geopackage), thermogram, anomalies)
+    page = folder / "map.html"
+    web_map(geopackage, page, progress=progress)
+    printed = report(geopackage, folder / "report.html", progress=progress)
+    return Demo(orthophoto, geopackage, refresh(geopackage), thermogram, anomalies, page, printed)
 
 
 def _copied(name: str, folder: Path) -> Path:

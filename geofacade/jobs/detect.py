@@ -6,7 +6,7 @@ from geofacade.geo.outlines import multipolygons
 from geofacade.geo.raster import open_raster
 from geofacade.inference.layout import Scale
 from geofacade.inference.loop import Scanner
-from geofacade.jobs.options import PathLike, as_path, check_confidence, worker_count
+from geofacade.jobs.options import PathLike, as_path, as_source, check_confidence, worker_count
 from geofacade.jobs.saving import recorded
 from geofacade.networks.runtime import Device, Precision, load_model
 from geofacade.progress import Progress, silent
@@ -36,7 +36,7 @@ def detect(
     Parameters
     ----------
     raster
-        A georeferenced raster, or a folder of its sheets.
+        A georeferenced raster, a folder of its sheets, or the URL of a cloud-optimised GeoTIFF.
     output
         The GeoPackage. In one that exists, only untouched detections of this model's classes are replaced.
     model
@@ -65,7 +65,7 @@ def detect(
     check_confidence(conf)
     scale = Scale(tile_px=tile, overlap_px=overlap, resolution_m=resolution)
     workers, output = worker_count(workers), as_path(output)
-    source = open_raster(as_path(raster))
+    source = open_raster(as_source(raster))
     check_output(output, [source.path], DETECT_LAYERS, source.grid.crs)
     loaded = load_model(model, device=device, precision=precision, workers=workers)
     classes = loaded.runtime.spec.classes

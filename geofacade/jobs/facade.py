@@ -27,7 +27,7 @@ from geofacade.facades.scan import Examined, examine
 from geofacade.facades.subject import Subject
 from geofacade.geo.measure import length_m
 from geofacade.inference.workers import in_parallel
-from geofacade.jobs.options import PathLike, as_path, as_paths, worker_count
+from geofacade.jobs.options import PathLike, as_path, as_paths, maybe_path, worker_count
 from geofacade.jobs.placing import Numbers, numbers, place_wall
 from geofacade.jobs.saving import recorded
 from geofacade.jobs.subjects import Files, warn_of_unregistered
@@ -146,7 +146,7 @@ def facade(
         mirrored=inside,
     )
     sources, output, workers = as_paths(images), as_path(output), worker_count(workers)
-    files = Files.of(sources, *(None if path is None else as_path(path) for path in (components, visible)))
+    files = Files.of(sources, maybe_path(components), maybe_path(visible))
     frames = files.frames
     if len(frames) > 1 and (corners is not None or origin is not None):
         raise InputError("--corners and --origin place one picture, and there are several. Run each on its own.")

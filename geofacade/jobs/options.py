@@ -1,11 +1,15 @@
 """Checks of the options that several jobs share."""
 
+import datetime
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from geofacade.errors import InputError
 from geofacade.geo.reader import cores
+from geofacade.geo.remote import Url
 
 PathLike = str | os.PathLike[str]
 
@@ -17,6 +21,37 @@ _MOST_WORKERS = 256
 def as_path(name: PathLike) -> Path:
     """Return a file's name as a path, with `~` as the user's home."""
     return Path(name).expanduser()
+
+
+def maybe_path(name: PathLike | None) -> Path | None:
+    """Return the path of an option, if it is given."""
+    return None if name is None else as_path(name)
+
+
+def as_source(name: PathLike) -> Path | Url:
+    """Return a raster's name as a path or an address."""
+    return Url.of(name) or as_path(name)
+
+
+def as_sources(names: PathLike | Sequence[PathLike]) -> list[Path | Url]:
+    """Return one raster's name, or several, as a list."""
+    return [as_source(name) for name in ([names] if isinstance(names, str | os.PathLike) else names)]
+
+
+def as_date(date: datetime.date | str | None, option: str = "--date") -> datetime.date | None:
+    """Return the day of a flight."""
+    if date is None or isinstance(date, datetime.date):
+        return date.date() if isinstance(date, datetime.datetime) else date
+    if found := re.fullmatch(r"(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)(日?|[T ]\d\d?:.*)", date.strip()):
+        with suppress(ValueError):  # with the year first, nothing is ambiguous
+            return datetime.date(int(found[1]), int(found[2]), int(found[3]))
+    raise InputError(f"{option} is {date!r}. Give the year, month and day, such as 2026-04-30.")
+
+
+def check_register(register: object, id_field: str | None, crs: str | None) -> None:
+    """Refuse options that would have no effect."""
+    if not register and (id_field or crs):
+        raise InputError("--id-field and --register-crs describe a register. Give --register too.")
 
 
 def as_paths(names: PathLike | Sequence[PathLike]) -> list[Path]:

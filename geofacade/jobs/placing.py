@@ -53,7 +53,7 @@ def place_wall(
     own = stored or given or WGS84
     if ends is None and building is None:
         return None, own
-    table = _buildings(output) if stored else Table([], [], np.empty(0, object))
+    table = _buildings(output) if stored else Table.empty()
     outlines, index = multipolygons(table.geometries), None if building is None else _find(table, building, output)
     if ends is not None:
         foot = checked_foot(shapely.LineString(ends.reshape(2, 2)), given or own)

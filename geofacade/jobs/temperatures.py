@@ -15,8 +15,8 @@ from geofacade.facades.files.radiometry import Reading, Unit
 from geofacade.facades.files.rasters import MARK, opened
 from geofacade.facades.files.shot import as_tags
 from geofacade.facades.files.thermogram import Thermogram
+from geofacade.files import replacing
 from geofacade.jobs.options import PathLike, as_path
-from geofacade.networks.output import replacing
 
 _BLOCK_PX = 512
 _SWATHE_PX = 32_768

@@ -7,7 +7,7 @@ from pathlib import Path
 import platformdirs
 
 from geofacade.errors import GeofacadeError, InputError
-from geofacade.networks.output import replacing
+from geofacade.files import replacing
 from geofacade.version import __version__
 
 _BAD_INPUT = 2

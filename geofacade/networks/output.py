@@ -1,11 +1,10 @@
 """Putting a finished model file in its place."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from geofacade.errors import InputError
+from geofacade.files import replacing
 from geofacade.networks.openvino_runtime import read_spec
 from geofacade.networks.spec import PLAIN, ModelSpec
 
@@ -24,15 +23,6 @@ def check_model_output(path: Path, inputs: Sequence[Path]) -> None:
         raise InputError(
             f"{path} is an input, or not a model from geofacade, and was left as it is. Give another name."
         )
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a file to write, which takes the place of `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".geofacade-", dir=path.parent) as folder:
-        yield Path(folder, "partial")
-        Path(folder, "partial").replace(path)
 
 
 def save_with_spec(source: Path, spec: ModelSpec, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import shapely
@@ -11,11 +12,7 @@ from geofacade.geo.coverage import clip_to
 from geofacade.geo.outlines import multipolygons, separate, without_specks
 from geofacade.geo.squaring import squared
 from geofacade.inference.loop import Scan
-from geofacade.networks.runtime import Runtime
-from geofacade.progress import Progress
-from geofacade.roofs.style import name_styles
 from geofacade.store.package import Row, is_shown
-from geofacade.store.pictures import Picture
 from geofacade.store.schema import BUILDINGS
 
 BUILDING_RESOLUTION_M = 0.2
@@ -36,22 +33,23 @@ class Buildings:
     outlines: Geometries
     rows: Sequence[Row]
 
+    def __getitem__(self, kept: Array) -> "Buildings":
+        return Buildings(self.outlines[kept], list(compress(self.rows, kept)))
+
     def within(self, area: shapely.Geometry | None) -> "Buildings":
         """Keep, whole, the buildings whose middle lies in an area, so that areas that abut share none."""
         if area is None:
             return self
         shapely.prepare(area)
-        kept = np.flatnonzero(shapely.intersects(area, shapely.point_on_surface(self.outlines)))
-        return Buildings(self.outlines[kept], [self.rows[index] for index in kept.tolist()])
+        return self[shapely.intersects(area, shapely.point_on_surface(self.outlines))]
 
     @property
     def shown(self) -> list[int]:
         """The buildings that the imagery shows the most of."""
         return [index for index, row in enumerate(self.rows) if is_shown(row)]
 
-    def styled(self, runtime: Runtime, pictures: Sequence[Picture], *, workers: int, progress: Progress) -> "Buildings":
-        """Return the buildings with their roof styles as classes, given a picture of each that is shown."""
-        names = name_styles(runtime, pictures, self.outlines[self.shown], workers=workers, progress=progress)
+    def styled(self, names: Sequence[str]) -> "Buildings":
+        """Return the buildings with their roof styles as classes, given the style of each that is shown."""
         styles = dict(zip(self.shown, names, strict=True))
         return Buildings(self.outlines, [row | {"class": styles.get(index)} for index, row in enumerate(self.rows)])
 

@@ -19,8 +19,9 @@ from geofacade.geo.coordinates import typed_crs
 from geofacade.geo.grid import transformed
 from geofacade.geo.measure import local_metres
 from geofacade.geo.outlines import multipolygons
+from geofacade.geo.places import read_places
 from geofacade.geo.raster import Raster
-from geofacade.geo.tables import TABLE_ENDINGS, read_table
+from geofacade.geo.tables import TABLE_ENDINGS
 from geofacade.geo.vectors import converted, has_crs, read_features, source_file
 from geofacade.store.register import Register
 from geofacade.store.schema import REGISTER
@@ -37,7 +38,7 @@ def read_register(source: Path, raster: Raster, *, id_field: str | None, crs: st
     """Read every entry with its attributes, in the orthophoto's CRS."""
     path, stated = source_file(source), typed_crs(crs, "--register-crs")
     if is_table := path.suffix.lower() in TABLE_ENDINGS:
-        frame = read_table(source, stated)
+        frame = read_places(source, stated)
     else:
         frame = read_features(source, preferred=[REGISTER.name], points=True, most=MAX_ENTRIES + 1)
         if stated:

@@ -16,7 +16,8 @@ _EMPTY = 0b10000
 
 
 def to_blobs(geometries: Geometries, srs_id: int) -> list[bytes | None]:
-    """Encode geometries that are not empty. A missing one gives None."""
+    """Encode geometries. A missing or an empty one gives None."""
+    geometries = np.where(shapely.is_empty(geometries), np.array(None), geometries)
     envelopes = shapely.bounds(geometries)[:, [0, 2, 1, 3]].tolist()
     return [
         wkb and struct.pack("<2sBBi4d", b"GP", 0, _LITTLE_ENDIAN_WITH_ENVELOPE, srs_id, *envelope) + wkb

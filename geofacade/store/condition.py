@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from geofacade.errors import InputError
+from geofacade.store.package import Row, word
 
 _ANOMALY_GRADES = {"detachment": "CC3", "crack": "CC2", "hollow": "CC2", "seepage": "CC2"}
 _SEVERITY = {"CC0": 0, "CC1": 20, "CC2": 50, "CC3": 80}
@@ -39,11 +40,19 @@ def facade_grade(anomaly_classes: Iterable[str]) -> str | None:
     return max((_ANOMALY_GRADES.get(name, "CC1") for name in anomaly_classes), default=None)
 
 
-def significance(style: str, *, listed: bool) -> float:
+def significance(building: Row) -> float:
     """Return how much a building matters, up to 1. A listed one matters whatever its roof is now made of."""
-    return 1.0 if listed else _SIGNIFICANCE.get(style, 0.5)
+    return 1.0 if word(building["register_id"]) else _SIGNIFICANCE.get(word(building["class"]), 0.5)
 
 
 def severity(condition: str, damage_fraction: float) -> float:
     """Return how bad a building's state is, from 0 to 100. No village's own range enters it."""
     return _SEVERITY[condition] + 20 * damage_fraction * (condition != "CC0")
+
+
+def rank(buildings: Iterable[Row]) -> None:
+    """Set the priority of each building that has a risk score."""
+    scored = (row for row in buildings if row["risk_score"] is not None)
+    ranked = sorted(scored, key=lambda row: (-row["risk_score"], -significance(row), -(row["damage_m2"] or 0)))
+    for priority, row in enumerate(ranked, 1):
+        row["priority"] = priority

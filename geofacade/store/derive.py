@@ -4,7 +4,6 @@ import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import compress
-from operator import itemgetter
 
 import numpy as np
 import shapely
@@ -14,7 +13,7 @@ from geofacade.errors import GeofacadeWarning
 from geofacade.geo.measure import area_m2
 from geofacade.geo.outlines import multipolygons, overlaps
 from geofacade.store.anomalies import examined_buildings, follow_outlines
-from geofacade.store.condition import ConditionRule, facade_grade, severity, significance
+from geofacade.store.condition import ConditionRule, facade_grade, rank, severity, significance
 from geofacade.store.layers import is_ours
 from geofacade.store.package import Package, Row, Table, is_rejected, word
 from geofacade.store.register import follow_register
@@ -135,7 +134,7 @@ def _grade(package: Package, buildings: _Draft, drafts: dict[str, _Draft]) -> No
     rule = ConditionRule(**package.setting(RULE_SETTING) or {})
     on_roofs, on_walls = (_by_building(drafts.get(layer.name)) for layer in (ROOF_DAMAGE, FACADE_ANOMALIES))
     examined = examined_buildings(package)
-    inspected, ranks = _by_building(drafts.get(ROOF_PARTS.name), generated=True), []
+    inspected = _by_building(drafts.get(ROOF_PARTS.name), generated=True)
     for row, outline in zip(buildings.rows, buildings.outlines, strict=True):
         row.update(dict.fromkeys(name for name in BUILDINGS.derived if name != "area_m2"))
         if is_rejected(row):
@@ -150,12 +149,9 @@ def _grade(package: Package, buildings: _Draft, drafts: dict[str, _Draft]) -> No
         row["facade_condition"] = grade or ("CC0" if row["building_id"] in examined else None)
         worse = max(row["roof_condition"] or "", row["facade_condition"] or "")
         if condition := _assessed(package, row) or worse:
-            weight = significance(word(row["class"]), listed=bool(word(row["register_id"])))
             row["condition"] = condition
-            row["risk_score"] = round(weight * severity(condition, row["damage_fraction"] or 0), 2)
-            ranks.append(((-row["risk_score"], -weight, -(row["damage_m2"] or 0)), row))
-    for priority, (_, row) in enumerate(sorted(ranks, key=itemgetter(0)), 1):
-        row["priority"] = priority
+            row["risk_score"] = round(significance(row) * severity(condition, row["damage_fraction"] or 0), 2)
+    rank(buildings.rows)
 
 
 def _was_inspected(row: Row, outline: shapely.Geometry, parts: list[shapely.Geometry]) -> bool:

@@ -8,7 +8,7 @@ import shapely
 
 from geofacade.arrays import Array, Geometries
 from geofacade.store.package import Package, Row, Table, is_rejected, word
-from geofacade.store.schema import BUILDINGS, Layer
+from geofacade.store.schema import BUILDINGS, FACADE_ANOMALIES, ON_ROOFS, Layer
 
 
 def fingerprints(layer: Layer, rows: Sequence[Row], geometries: Geometries) -> list[str]:
@@ -47,6 +47,15 @@ def untouched(layer: Layer, table: Table) -> Array:
     """Return whether each feature is still as a run left it."""
     hashes = fingerprints(layer, table.rows, table.geometries)
     return np.array([row.get("generated_hash") == now for row, now in zip(table.rows, hashes, strict=True)], bool)
+
+
+def has_peoples_work(package: Package) -> bool:
+    """Return whether anybody has edited, drawn or deleted a building or a finding."""
+    for layer in (BUILDINGS, *ON_ROOFS):
+        table = package.read(layer)
+        if not untouched(layer, table).all() or len(ledger(package, layer.name)) > len(table.rows):
+            return True
+    return any(row["note"] or word(row["review"]) != "unreviewed" for row in package.read(FACADE_ANOMALIES).rows)
 
 
 def amend(package: Package, layer: Layer, table: Table, changes: Mapping[int, Row]) -> None:

@@ -107,6 +107,17 @@ def complete(package: Package, wanted: Sequence[Layer]) -> None:
             package.insert(STYLES, [place | style])
 
 
+def clear(package: Package) -> None:
+    """Remove all that runs wrote. People's own layers, fields and styles stay, and no `fid` is used again."""
+    for layer in LAYERS:
+        if is_ours(package, layer):
+            package.sql.execute(f"DELETE FROM {layer.name}")
+            extent = "min_x = NULL, min_y = NULL, max_x = NULL, max_y = NULL"
+            package.sql.execute(f"UPDATE gpkg_contents SET {extent} WHERE table_name = ?", [layer.name])
+    for table in ("geofacade_generated", "geofacade_flights", "geofacade_links"):
+        package.sql.execute(f"DELETE FROM {table}")
+
+
 def is_ours(package: Package, layer: Layer) -> bool:
     """Whether the file has this layer from geofacade, and not a user's own of the same name."""
     usual = set(layer.fields) - set(layer.optional)

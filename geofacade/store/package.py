@@ -4,7 +4,7 @@ import json
 import secrets
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
@@ -44,6 +44,11 @@ def is_rejected(row: Row) -> bool:
     return word(row.get("review")) == "rejected"
 
 
+def is_reviewed(row: Row) -> bool:
+    """Whether a person has accepted a finding, or has drawn it."""
+    return word(row.get("review")) == "accepted" or not (row.get("run_id") or word(row.get("review")))
+
+
 def is_shown(building: Row) -> bool:
     """Whether the imagery shows the most of a building, as far as is known."""
     return building["seen_fraction"] is None or building["seen_fraction"] >= 0.5
@@ -60,10 +65,25 @@ class Table:
     def __getitem__(self, which: Sequence[int]) -> "Table":
         return Table([self.fids[i] for i in which], [self.rows[i] for i in which], self.geometries[list(which)])
 
+    @staticmethod
+    def empty() -> "Table":
+        """Return no rows."""
+        return Table([], [], np.empty(0, object))
+
+    @staticmethod
+    def joined(parts: Sequence["Table"]) -> "Table":
+        """Return the rows of several tables."""
+        fids, rows = [fid for part in parts for fid in part.fids], [row for part in parts for row in part.rows]
+        return Table(fids, rows, np.concatenate([part.geometries for part in parts]))
+
+    def where(self, holds: Callable[[Row], object]) -> "Table":
+        """Return the rows for which a condition holds."""
+        return self[[index for index, row in enumerate(self.rows) if holds(row)]]
+
     @property
     def counted(self) -> "Table":
         """The rows that no review has rejected."""
-        return self[[index for index, row in enumerate(self.rows) if not is_rejected(row)]]
+        return self.where(lambda row: not is_rejected(row))
 
 
 class Package:
@@ -111,7 +131,7 @@ class Package:
     def read(self, layer: Layer, **equal: object) -> Table:
         """Return a whole layer, or its rows with given values. It is empty if the file lacks it."""
         if not (columns := self.columns(layer.name)):
-            return Table([], [], np.empty(0, object))
+            return Table.empty()
         wanted = " AND ".join(f"{name} = ?" for name in equal) or "1"
         query = f"SELECT * FROM {layer.name} WHERE {wanted} ORDER BY {quoted(columns[0])}"
         rows = self.select(query, list(equal.values()))
@@ -152,17 +172,19 @@ class Package:
 
     def setting(self, name: str) -> Any:
         """Return a setting that is kept in the file, or None."""
+        if not self.columns("geofacade_settings"):  # lost when a GIS copies the layers to a new file
+            return None
         row = self.sql.execute("SELECT value FROM geofacade_settings WHERE name = ?", [name]).fetchone()
         return row and json.loads(row[0])
 
-    def keep_setting(self, name: str, value: Mapping[str, float]) -> None:
+    def keep_setting(self, name: str, value: Mapping[str, object]) -> None:
         """Keep a setting in the file."""
         self.sql.execute("INSERT OR REPLACE INTO geofacade_settings VALUES (?, ?)", [name, json.dumps(value)])
 
     def _with_geometry(self, layer: Layer, rows: Sequence[Row], geometries: Geometries | None) -> Sequence[Row]:
         if geometries is None or not rows or not (column := self.geometry_column(layer.name)):
             return rows
-        if not shapely.is_missing(geometries).all():
+        if np.isfinite(shapely.bounds(geometries)).any():
             left, bottom, right, top = shapely.total_bounds(geometries).tolist()
             self.sql.execute(
                 "UPDATE gpkg_contents SET min_x = min(ifnull(min_x, :l), :l), min_y = min(ifnull(min_y, :b), :b), "

@@ -10,7 +10,7 @@ from affine import Affine
 
 from geofacade.arrays import Array
 from geofacade.store.layers import is_ours
-from geofacade.store.package import Package
+from geofacade.store.package import Package, Row
 from geofacade.store.schema import BUILDINGS, PICTURES
 
 _MAX_SIDE_PX = 192
@@ -24,15 +24,20 @@ class Picture:
     transform: Affine
 
     @classmethod
-    def of(cls, rgb: Array, transform: Affine) -> "Picture":
+    def of(cls, rgb: Array, transform: Affine, *, side_px: int = _MAX_SIDE_PX) -> "Picture":
         """Shrink pixels to fit, and compress them."""
         (height, width), t = rgb.shape[:2], transform
-        while max(rgb.shape) > _MAX_SIDE_PX:
-            shrink = min(max(rgb.shape) / _MAX_SIDE_PX, 2)  # interpolation averages well only up to a factor of two
+        while max(rgb.shape) > side_px:
+            shrink = min(max(rgb.shape) / side_px, 2)  # interpolation averages well only up to a factor of two
             rgb = cv2.resize(rgb, (max(round(rgb.shape[1] / shrink), 1), max(round(rgb.shape[0] / shrink), 1)))
         across, down = width / rgb.shape[1], height / rgb.shape[0]
         jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
         return cls(jpeg.tobytes(), Affine(t.a * across, t.b * down, t.c, t.d * across, t.e * down, t.f))
+
+    @classmethod
+    def stored(cls, row: Row) -> "Picture":
+        """Return a row of the table `pictures`."""
+        return cls(row["picture"], Affine(*json.loads(row["transform"])))
 
     @property
     def fields(self) -> dict[str, object]:
@@ -48,7 +53,7 @@ class Picture:
 def read_pictures(package: Package) -> dict[str, Picture]:
     """Return each building's roof picture, by the building's id."""
     rows = package.read(PICTURES, kind="roof").rows if is_ours(package, PICTURES) else []
-    return {row["building_id"]: Picture(row["picture"], Affine(*json.loads(row["transform"]))) for row in rows}
+    return {row["building_id"]: Picture.stored(row) for row in rows}
 
 
 def save_pictures(package: Package, pictures: Mapping[str, Picture]) -> None:

@@ -16,7 +16,7 @@ from geofacade.arrays import Array, Geometries
 from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.geo.outlines import multipolygons, one_to_one, overlaps
 from geofacade.geo.raster import Raster
-from geofacade.geo.shift import MAX_SHIFT_M, find_shift
+from geofacade.geo.shift import MAX_SHIFT_M, find_shift, is_misplaced
 from geofacade.geo.vectors import converted
 from geofacade.store.derive import RULE_SETTING
 from geofacade.store.edits import amend, ledger, vouched
@@ -35,8 +35,6 @@ from geofacade.store.register import (
 from geofacade.store.runs import latest, surveyed_ground
 from geofacade.store.schema import BUILDINGS, LAYERS, REGISTER
 from geofacade.store.transaction import reading
-
-_ENOUGH_TO_ALIGN = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +75,7 @@ class Previous:
             previous = cls(
                 path=path,
                 village=latest(package, "village"),
-                rule=package.setting(RULE_SETTING) if package.columns("geofacade_settings") else None,
+                rule=package.setting(RULE_SETTING),
                 buildings=replace(table, geometries=multipolygons(moved(table.geometries))),
                 fields=own_fields(package, BUILDINGS),
                 register=register and replace(register, shapes=moved(register.shapes)),
@@ -97,9 +95,7 @@ class Previous:
             register = self.register and replace(self.register, shapes=shift.apply(self.register.shapes))
             buildings = replace(self.buildings, geometries=shift.apply(old))
             return replace(self, buildings=buildings, register=register, shift_m=shift.metres)
-        shapely.prepare([ground, self.ground])
-        shared = min(shapely.intersects(ground, old).sum(), shapely.intersects(self.ground, outlines).sum())
-        if shared >= _ENOUGH_TO_ALIGN:  # chance overlaps would give notes to the wrong houses
+        if is_misplaced(old, self.ground, outlines, ground):  # chance overlaps would give notes to the wrong houses
             raise InputError(
                 f"The buildings of {self.path} fit those of this flight at no shift up to {MAX_SHIFT_M:.0f} m. "
                 "Georeference the orthophoto to the earlier one, or leave out --previous."

@@ -74,7 +74,7 @@ def save(package: Package, batch: Batch, shelf: Shelf | None = None) -> None:
     shelf = shelf or Shelf(package, batch.layer)
     layer, old = batch.layer, _earlier(shelf)
     assert layer.id_field
-    classes = np.array([row["class"] for row in batch.rows], dtype=object)
+    classes = np.array([row[layer.class_field] for row in batch.rows], dtype=object)
     twins, covered = _match(batch, classes, old)
     has_twin = twins >= 0
     wanted = ~covered
@@ -140,7 +140,7 @@ def _earlier(shelf: Shelf) -> _Earlier:
     )
     for index, (row, is_untouched) in enumerate(zip(table.rows, untouched(layer, table), strict=True)):
         replaceable[index] = is_untouched and row[layer.id_field or ""] not in in_use
-        classes[index] = classes[index] or row["class"]
+        classes[index] = classes[index] or row[layer.class_field]
     return _Earlier(table, outlines, np.where(shapely.is_missing(generated), outlines, generated), classes, replaceable)
 
 

@@ -68,14 +68,29 @@ def record(package: Package, run: Run) -> None:
         package.insert(COVERAGE, [{"run_id": package.token}], multipolygons(np.array([run.flight[0]])))
 
 
+def flights(package: Package) -> dict[str, Thumbnail]:
+    """Return how the ground looked to each run."""
+    rows = package.select("SELECT * FROM geofacade_flights") if package.columns("geofacade_flights") else []
+    return {
+        row["run_id"]: Thumbnail(
+            np.asarray(cv2.imdecode(np.frombuffer(row["thumbnail"], np.uint8), cv2.IMREAD_COLOR)),
+            Affine(*json.loads(row["transform"])),
+        )
+        for row in rows
+    }
+
+
+def is_another_flight(package: Package, thumbnail: Thumbnail) -> bool:
+    """Return whether a file has ground of a flight, and shows it otherwise."""
+    return any(thumbnail.compare(earlier) is False for earlier in flights(package).values())
+
+
 def _register_flight(package: Package, run: Run, thumbnail: Thumbnail) -> str | None:
     """Keep the run's thumbnail, and return its date, which an earlier run of the same flight may supply."""
     survey_date = run.survey_date.isoformat() if run.survey_date else None
     dates = {row["run_id"]: row["survey_date"] for row in package.read(RUNS).rows}
-    for flight in package.select("SELECT * FROM geofacade_flights"):
-        rgb = np.asarray(cv2.imdecode(np.frombuffer(flight["thumbnail"], np.uint8), cv2.IMREAD_COLOR))
-        earlier, dated = Thumbnail(rgb, Affine(*json.loads(flight["transform"]))), dates.get(flight["run_id"])
-        same = thumbnail.compare(earlier)
+    for run_id, earlier in flights(package).items():
+        same, dated = thumbnail.compare(earlier), dates.get(run_id)
         if same is None:
             continue
         if not same or (dated and survey_date and dated != survey_date):
@@ -85,8 +100,8 @@ def _register_flight(package: Package, run: Run, thumbnail: Thumbnail) -> str | 
                 "as it is. A new flight is a new file: give the output another name, and this file as --previous."
             )
         survey_date = survey_date or dated
-        if earlier.transform == thumbnail.transform and np.array_equal(rgb, thumbnail.rgb):
-            package.sql.execute("DELETE FROM geofacade_flights WHERE run_id = ?", [flight["run_id"]])
+        if earlier.transform == thumbnail.transform and np.array_equal(earlier.rgb, thumbnail.rgb):
+            package.sql.execute("DELETE FROM geofacade_flights WHERE run_id = ?", [run_id])
     png = cv2.imencode(".png", thumbnail.rgb)[1].tobytes()
     transform = json.dumps(tuple(thumbnail.transform)[:6])
     package.sql.execute("INSERT INTO geofacade_flights VALUES (?, ?, ?)", [package.token, transform, png])

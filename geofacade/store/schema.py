@@ -134,6 +134,29 @@ DETECTIONS = Layer(
     id_field="detection_id",
     derived=("area_m2",),
 )
+COMPARED = _fields(
+    "building_id class condition roof_condition facade_condition area_m2:REAL damage_m2:REAL damage_fraction:REAL "
+    "anomalies:MEDIUMINT anomaly_m2:REAL"
+)
+"""What `changes` has of each survey, after `old_` and `new_`."""
+CHANGES = Layer(
+    "changes",
+    "MultiPolygon",
+    _fields("change_id change reason village register_id")
+    | {f"{age}_{name}": kind for name, kind in COMPARED.items() for age in ("old", "new")}
+    | _fields(_FINDING),
+    id_field="change_id",
+    classes={
+        "gone": "#d7191c",
+        "worse": "#fd8d3c",
+        "class_changed": "#c51b8a",
+        "new": "#2b83ba",
+        "better": "#1a9850",
+        "unchanged": "#f0f0f0",
+        "not_seen": "#737373",
+    },
+    class_field="change",
+)
 COVERAGE = Layer("coverage", "MultiPolygon", _fields("run_id area_m2:REAL"), derived=("area_m2",))
 ERRORS = Layer(
     "evaluation_errors",
@@ -167,7 +190,7 @@ STYLES = Layer(
 WALL_LAYERS = (FACADES, VIEWS, FACADE_ANOMALIES, FACADE_OUTLINES, PICTURES, RUNS)
 SURVEY_LAYERS = (BUILDINGS, ROOF_PARTS, ROOF_DAMAGE, *WALL_LAYERS, COVERAGE)
 DETECT_LAYERS = (DETECTIONS, COVERAGE, RUNS)
-LAYERS = (*SURVEY_LAYERS, REGISTER, DETECTIONS, ERRORS)
+LAYERS = (*SURVEY_LAYERS, REGISTER, DETECTIONS, CHANGES, ERRORS)
 
 # These are not listed in gpkg_contents, so that GIS programs do not offer them as layers.
 BOOKKEEPING = (

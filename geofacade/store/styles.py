@@ -5,8 +5,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from geofacade.store.schema import BUILDINGS, CONDITIONS, COVERAGE, REVIEWS, Layer
 
-_CONDITION_COLOURS = {"CC3": "#d7191c", "CC2": "#fd8d3c", "CC1": "#ffe34d", "CC0": "#1a9850"}
-_PLAIN = "#ffee00"
+CONDITION_COLOURS = {"CC3": "#d7191c", "CC2": "#fd8d3c", "CC1": "#ffe34d", "CC0": "#1a9850"}
+PLAIN_COLOUR = "#ffee00"
 _WRITTEN_BY_RUNS = ("confidence", "seen_fraction", "run_id", "generated_hash")
 
 
@@ -27,7 +27,7 @@ def _rules(layer: Layer) -> list[tuple[str, str, str, int]]:
         rules.append(("Rejected", "lower(trim(\"review\")) = 'rejected'", "#999999", 0))
         rest = ["lower(trim(coalesce(\"review\", ''))) <> 'rejected'"]
     if layer is BUILDINGS:
-        for grade, colour in _CONDITION_COLOURS.items():
+        for grade, colour in CONDITION_COLOURS.items():
             rules.append((f"{grade}: {CONDITIONS[grade]}", f"{rest[0]} AND \"condition\" = '{grade}'", colour, 120))
         rest.append('"condition" IS NULL')
     suffix, opacity = (", not assessed", 40) if layer is BUILDINGS else ("", 110)
@@ -37,7 +37,7 @@ def _rules(layer: Layer) -> list[tuple[str, str, str, int]]:
     label = "Not assessed" if layer is BUILDINGS else "Other" if layer.classes else layer.name.capitalize()
     if layer.classes:
         rest.append(f"coalesce(\"{layer.class_field}\", '') NOT IN {tuple(layer.classes)}")
-    return [*rules, (label, " AND ".join(rest), _PLAIN, 40)]
+    return [*rules, (label, " AND ".join(rest), PLAIN_COLOUR, 40)]
 
 
 def _renderer(root: Element, layer: Layer) -> None:
@@ -76,7 +76,7 @@ def _form(root: Element, layer: Layer) -> None:
         elif name == "class" and layer is BUILDINGS:  # offers the styles in use, and takes new ones for `learn`
             widget.set("type", "UniqueValues")
             _options(config, {"Editable": "true"})
-        elif name == "class" and layer.classes:
+        elif name == layer.class_field and layer.classes:
             widget.set("type", "ValueMap")
             _value_map(config, {value: value for value in layer.classes}, nullable=True)
         elif name in ("fid", "generated_hash"):

@@ -16,6 +16,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS
 
 from geofacade.errors import InputError, OutputError
+from geofacade.files import check_writable, replacing
+from geofacade.geo.measure import same_crs
 from geofacade.store.blobs import register_functions
 from geofacade.store.layers import complete, copy_layers, is_ours, stage
 from geofacade.store.package import Package
@@ -30,11 +32,7 @@ def check_output(path: Path, inputs: Sequence[Path], layers: Sequence[Layer], cr
         raise InputError(f"{path} is an input of this run. Give the output another name.")
     if path.suffix.lower() != ".gpkg" or path.is_dir():
         raise InputError(f"{path} is not the name of a GeoPackage. Give a file name that ends in .gpkg.")
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-        raise InputError(
-            f"{path} cannot be written: it or {folder} is read-only or not a folder. Choose another place."
-        )
+    check_writable(path)
     if not _is_new(path):
         with _saving(path), _transaction(path, path, "BEGIN") as package:
             _check(package, layers, crs)
@@ -87,6 +85,24 @@ def reading(path: Path) -> Iterator[Package]:
 
 
 @contextmanager
+def trying(path: Path) -> Iterator[Package]:
+    """Open a throwaway copy of a GeoPackage that geofacade wrote, in today's format."""
+    with closing(sqlite3.connect("", isolation_level=None)) as copy:  # in memory, until it is too large for that
+        with reading(path) as package:
+            package.sql.backup(copy)
+        register_functions(copy)
+        copy.execute("BEGIN")
+        complete(package := Package(copy, path), [])
+        yield package
+
+
+def back_up(path: Path, copy: Path) -> None:
+    """Write what a GeoPackage held at its last commit to a new file."""
+    with replacing(copy) as partial, reading(path) as package, closing(sqlite3.connect(partial)) as target:
+        package.sql.backup(target)
+
+
+@contextmanager
 def _ours(path: Path, begin: str) -> Iterator[Package]:
     if not path.is_file():
         raise InputError(f"{path} is not a file. Name the GeoPackage of a survey.")
@@ -112,7 +128,7 @@ def _transaction(file: Path, path: Path, begin: str = "BEGIN IMMEDIATE") -> Iter
         if "format_version" in package.columns(RUNS.name) and package.select(
             "SELECT 1 FROM runs WHERE format_version > ?", [FORMAT]
         ):
-            raise InputError(f"{path} was written by a newer geofacade. Upgrade geofacade to change it.")
+            raise InputError(f"{path} was written by a newer geofacade. Upgrade geofacade to use it.")
         yield package
         connection.execute("COMMIT")  # closing without this rolls back
 
@@ -126,17 +142,10 @@ def _check(package: Package, layers: Sequence[Layer], crs: CRS) -> None:
             )
     for layer in LAYERS:
         stored = package.crs(layer) if layer.on_map and is_ours(package, layer) else None
-        if stored and not _same_crs(stored, crs):
+        if stored and not same_crs(stored, crs):
             raise InputError(
                 f"{package.path} is in {stored.name}, but the orthophoto is in {crs.name}. Write to a new file."
             )
-
-
-def _same_crs(stored: CRS, crs: CRS) -> bool:
-    if stored.to_2d().equals(crs.to_2d(), ignore_axis_order=True):
-        return True
-    code = stored.to_2d().to_authority(min_confidence=70)  # the file's older WKT drops details, but keeps the code
-    return code is not None and code == crs.to_2d().to_authority(min_confidence=70)
 
 
 def _publish(staged: Path, path: Path) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -99,8 +99,19 @@ def save_views(package: Package, views: Sequence[WallView], wall: Wall | None) -
     return list(ids)
 
 
+def forget_views(package: Package, ids: Collection[str]) -> None:
+    """Remove pictures with their untouched findings. One that has a person's work on it stays."""
+    table = package.read(VIEWS).where(lambda row: row["view_id"] in ids)
+    for fid, row in zip(table.fids, table.rows, strict=True):
+        _withdraw(package, row)
+        if not package.read(FACADE_ANOMALIES, view_id=row["view_id"]).rows:
+            package.delete(PICTURES, package.read(PICTURES, view_id=row["view_id"]).fids)
+            package.delete(VIEWS, [fid])
+    Facades(package).drop_unused()
+
+
 def _withdraw(package: Package, old: Row) -> None:
-    """Remove the untouched findings of a picture that was taken for the wrong kind."""
+    """Remove the untouched findings of a picture."""
     ground, nothing = shapely.box(*json.loads(old["bounds"])), np.empty(0, object)
     shelf = WallShelf(package, old["facade_id"], photographed=old["kind"] == PHOTOGRAPH)
     save(package, Batch(layer=FACADE_ANOMALIES, rows=[], outlines=nothing, ground=ground), shelf)

@@ -18,12 +18,12 @@ from geofacade.facades.files.radiometry import Reading
 from geofacade.facades.methods.bridges import abnormal, clusters, shape_features
 from geofacade.facades.methods.pixels import middle, padded
 from geofacade.facades.methods.view import View
+from geofacade.files import replacing
 from geofacade.geo.grid import transformed
 from geofacade.geo.outlines import burnt
 from geofacade.labels.importers import read_photos
 from geofacade.labels.photos import Photo
 from geofacade.networks.model_file import save_model
-from geofacade.networks.output import replacing
 from geofacade.networks.shapes import ARCHITECTURE
 from geofacade.networks.spec import ModelSpec
 from geofacade.progress import Progress

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from geofacade.errors import GeofacadeError, InputError
-from geofacade.networks.output import replacing
+from geofacade.files import replacing
 from geofacade.progress import Progress, silent
 
 _SAVE_EVERY_S = 60.0

@@ -1,0 +1,71 @@
+"""The GeoPackage of a whole county, which is written anew from its villages' files."""
+
+import hashlib
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pyproj import CRS
+
+from geofacade.errors import GeofacadeWarning, InputError
+from geofacade.files import check_writable, unused
+from geofacade.store.contents import Contents
+from geofacade.store.derive import RULE_SETTING
+from geofacade.store.joining import common_crs, joined
+from geofacade.store.layers import add_fields, clear, is_ours
+from geofacade.store.package import Package
+from geofacade.store.schema import BUILDINGS, LAYERS, PICTURES, SURVEY_LAYERS
+from geofacade.store.transaction import back_up, map_crs, reading, writing
+
+_SETTING = "county"
+
+
+def is_county(path: Path) -> bool:
+    """Return whether a GeoPackage is a batch's copy of its villages."""
+    with reading(path) as package:
+        return package.setting(_SETTING) is not None
+
+
+def check_county(path: Path) -> None:
+    """Refuse, before any work, a name that another file has."""
+    check_writable(path)
+    if path.exists() and path.stat().st_size and not is_county(path):
+        raise InputError(
+            f"{path} was not written by `batch`, and was left as it is. Rename it, or name another folder."
+        )
+
+
+def for_county(village: Contents) -> Contents:
+    """Return a village without the pictures of its sound roofs, which are most of its size."""
+    flagged = {row["building_id"] for row in village[BUILDINGS].rows if row["risk_score"]}
+    pictures = village[PICTURES].where(lambda row: row["kind"] != "roof" or row["building_id"] in flagged)
+    return replace(village, tables={**village.tables, PICTURES.name: pictures}, flights=[])
+
+
+def save_county(path: Path, villages: Sequence[Contents]) -> Contents:
+    """Replace the county's rows. If somebody has edited them, the file is first kept under another name."""
+    crs: CRS = map_crs(path) or common_crs([village.crs for village in villages])
+    county = joined(villages, crs)
+    layers = [layer for layer in LAYERS if layer in SURVEY_LAYERS or layer.name in county.tables]
+    with writing(path, layers, crs) as package:
+        if (record := package.setting(_SETTING)) and record["digest"] != _digest(package):
+            back_up(path, copy := unused(path.with_stem(f"{path.stem}-edited")))
+            message = f"{path} had edits, which are kept in {copy.name}. Only those in the villages' own files count."
+            warnings.warn(message, GeofacadeWarning, stacklevel=3)
+        clear(package)
+        for layer in layers:
+            add_fields(package, layer, county.added.get(layer.name, {}))
+            package.insert(layer, county[layer].rows, county[layer].geometries)
+        package.keep_setting(RULE_SETTING, county.rule)
+        package.keep_setting(_SETTING, {"digest": _digest(package)})
+    return county
+
+
+def _digest(package: Package) -> str:
+    digest = hashlib.sha256()
+    for layer in LAYERS:
+        if layer is not PICTURES and is_ours(package, layer):
+            for row in package.sql.execute(f"SELECT * FROM {layer.name} ORDER BY rowid"):
+                digest.update(ascii(row).encode())
+    return digest.hexdigest()
