@@ -1,11 +1,14 @@
 import importlib.util
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from damage_scenes import write_roof_stand_in
 from hypothesis import settings
 from scenes import ROOFS, paint, write_raster, write_stand_in
+
+_CHROMIUMS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -45,6 +48,16 @@ def qgis_python():
     python = os.environ.get("GEOFACADE_QGIS_PYTHON")
     require(python, "needs QGIS: set GEOFACADE_QGIS_PYTHON to a Python that can import qgis")
     return python
+
+
+@pytest.fixture(scope="session")
+def browser():
+    program = os.environ.get("GEOFACADE_CHROMIUM") or next(filter(None, map(shutil.which, _CHROMIUMS)), None)
+    require(program, "needs Chromium or Chrome on the path, or named by GEOFACADE_CHROMIUM")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
 
 
 @pytest.fixture(scope="session")

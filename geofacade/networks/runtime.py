@@ -80,10 +80,22 @@ def load_model(
     path = model_path(name)
     sha256 = sha256_of(path)
     runtime = _runtime(path, sha256, "cpu" if for_styles else resolved(device, path), precision, workers)
-    if (runtime.spec.task == "style") != for_styles:
+    _check_kind(path, runtime.spec, for_styles=for_styles)
+    return Model(path.name, sha256, runtime)
+
+
+def check_model(name: str | os.PathLike[str], *, for_styles: bool) -> str:
+    """Refuse a user's file that is no model of the right kind, without compiling it. Returns its SHA-256."""
+    path = model_path(name)
+    if path.suffix.lower() != ".pt" and str(name) not in (["style"] if for_styles else ["buildings", "damage"]):
+        _check_kind(path, openvino_runtime.read_spec(path), for_styles=for_styles)
+    return sha256_of(path)
+
+
+def _check_kind(path: Path, spec: ModelSpec, *, for_styles: bool) -> None:
+    if (spec.task == "style") != for_styles:
         kinds = ("finds objects", "tells roof styles apart")
         raise InputError(f"{path} is a model that {kinds[not for_styles]}. Give one that {kinds[for_styles]}.")
-    return Model(path.name, sha256, runtime)
 
 
 def resolved(device: Device, path: Path | None = None) -> Literal["cpu", "cuda"]:

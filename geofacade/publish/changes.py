@@ -130,7 +130,7 @@ def differences(old: Contents, new: Contents) -> Sequence[str]:
     for key, label in _SETTINGS.items():
         values = settings.get(key), new_settings.get(key)
         if None not in values and not math.isclose(*values, rel_tol=0.1 if key == "pixel_m" else 0.01):
-            notes.append(f"The surveys differ in {label} ({values[0]:g} and {values[1]:g})")
+            notes.append(f"The surveys differ in {label} ({values[0]:.3g} and {values[1]:.3g})")
     if ("roofs_not_assessed" in settings) != ("roofs_not_assessed" in new_settings):
         notes.append("In one survey the imagery was too coarse or grey for roof damage")
     return notes

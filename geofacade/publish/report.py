@@ -20,7 +20,7 @@ from geofacade.publish.texts import Texts
 from geofacade.store.condition import ConditionRule
 from geofacade.store.contents import Contents
 from geofacade.store.package import is_reviewed, word
-from geofacade.store.schema import BUILDINGS, FACADE_ANOMALIES, NOT_FOUND, NOT_SEEN, REGISTER, ROOF_DAMAGE, RUNS
+from geofacade.store.schema import BUILDINGS, FACADE_ANOMALIES, NOT_FOUND, NOT_SEEN, REGISTER, ROOF_DAMAGE, RUNS, VIEWS
 from geofacade.store.styles import CONDITION_COLOURS
 from geofacade.version import __version__
 
@@ -73,6 +73,7 @@ def report_page(survey: Contents, rasters: Sequence[Raster], texts: Texts, *, ti
 
 def _totals(survey: Contents, flagged: int, texts: Texts) -> list[tuple[str, str]]:
     rows, hectares = survey[BUILDINGS].rows, area_m2(np.array([survey.ground]), survey.crs)[0] / 10_000
+    anomalies = len(survey[FACADE_ANOMALIES].rows)
     totals = {
         "report.surveyed": f"{hectares:,.1f} ha",
         "layer.buildings": f"{len(rows):,}",
@@ -81,7 +82,7 @@ def _totals(survey: Contents, flagged: int, texts: Texts) -> list[tuple[str, str
         "report.flagged": f"{flagged:,}",
         "condition.none": f"{sum(row['condition'] is None for row in rows):,}",
         "field.damage_m2": f"{sum(row['damage_m2'] or 0 for row in rows):,.0f} m²",
-        "layer.facade_anomalies": f"{len(survey[FACADE_ANOMALIES].rows):,}",
+        "layer.facade_anomalies": f"{anomalies:,}" if anomalies or survey[VIEWS].rows else "–",
     }
     return [(texts(key), figure) for key, figure in totals.items()]
 

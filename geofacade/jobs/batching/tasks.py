@@ -14,7 +14,7 @@ from geofacade.jobs.batching.records import Record, signature, stamps, village_f
 from geofacade.jobs.batching.territory import Territory
 from geofacade.jobs.batching.villages import Village, WallJob
 from geofacade.jobs.surveyor import Order
-from geofacade.networks.runtime import model_path, sha256_of
+from geofacade.networks.runtime import check_model
 from geofacade.version import __version__
 
 _LARGE_M2, _LARGE_PX = 1.7e6, 5e8
@@ -57,7 +57,8 @@ class Planner:
     def __init__(self, shared: Order) -> None:
         self._shared, settings = shared, asdict(shared.choices)
         settings["style_model"] = settings["style_model"] or "style"
-        self._settings = settings | {name: sha256_of(model_path(settings[name])) for name in _MODELS} | {"device": None}
+        hashes = {name: check_model(settings[name], for_styles=name == "style_model") for name in _MODELS}
+        self._settings = settings | hashes | {"device": None}
 
     def task(self, village: Village, path: Path, record: Record) -> Task:
         """Open a village's orthophoto, and sign its inputs."""

@@ -124,7 +124,7 @@ function showSurvey(map, data) {
   }
 
   function draw() {
-    const view = map.getBounds().pad(0.2), margin = 0.003; // for a large building whose first corner is out of view
+    const view = map.getBounds().pad(0.2), margin = 0.0015; // for a large building whose first corner is out of view
     const [south, north] = [view.getSouth() - margin, view.getNorth() + margin].map((degrees) => degrees * 1e7);
     const [west, east] = [view.getWest() - margin, view.getEast() + margin].map((degrees) => degrees * 1e7);
     const inView = data.buildings.filter(({ rings: [[y, x]] }) => y > south && y < north && x > west && x < east);
