@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 import cv2
+import geopandas
 import numpy as np
 import rasterio
 import shapely
@@ -17,11 +18,11 @@ from geofacade.geo.outlines import painted
 from geofacade.geo.raster import open_raster
 from geofacade.geo.reader import read_tiles
 
-DEMOLISHED = 40
+CHANGED = 40
 
 
-def second_flight(ortho, buildings, path, rng):
-    """Write the town on turned pixels, 3.6 m off, in other light, and with some houses replaced by open ground."""
+def second_flight(ortho, buildings, damage, path, rng):
+    """Write the town on turned pixels, 3.6 m off, in other light, with some houses gone and some damaged."""
     raster = open_raster(ortho)
     grid = raster.grid.at_resolution(max(raster.grid.resolution_m * 1.1, 0.1))
     middle = grid.width / 2, grid.height / 2
@@ -31,20 +32,30 @@ def second_flight(ortho, buildings, path, rng):
     valid = np.full(rgb.shape[:2], 255, np.uint8) if tile.valid is None else tile.valid
     tree, frame = shapely.STRtree(shapes), shapely.box(0, 0, grid.width, grid.height).buffer(-200)
     fit = np.flatnonzero(shapely.contains(frame, shapes) & buildings["area_m2"].between(40, 250).to_numpy())
-    gone = rng.choice(fit, DEMOLISHED, replace=False)
+    gone = rng.choice(fit, CHANGED, replace=False)
     for index in gone:
-        mask, left, top = painted(shapes[index].buffer(1 / grid.resolution_m), rgb.shape)
+        mask, left, top = painted(shapes[index].buffer(3 / grid.resolution_m), rgb.shape)
         height, width = mask.shape
         while True:
             x, y = rng.integers(grid.width - width), rng.integers(grid.height - height)
             ground = np.s_[y : y + height, x : x + width]
-            if (
-                valid[ground].all()
-                and rgb[ground].mean() < 240
-                and not len(tree.query(shapely.box(x, y, x + width, y + height)))
-            ):
+            is_open = not len(tree.query(shapely.box(x, y, x + width, y + height)))
+            if is_open and valid[ground].all() and (rgb[ground] < 255).any(axis=2).all():
                 break
-        rgb[top : top + height, left : left + width][mask > 0] = tile.rgb[ground][mask > 0]
+        share = (cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, 3)[1:-1, 1:-1, None] * grid.resolution_m / 2).clip(
+            0, 1
+        )
+        lot = rgb[top : top + height, left : left + width]
+        lot[:] = share * tile.rgb[ground] + (1 - share) * lot
+    sound = np.setdiff1d(np.intersect1d(fit, np.flatnonzero(buildings["condition"] == "CC0")), gone)
+    worse, patches = rng.choice(sound, CHANGED, replace=False), grid.to_pixels(damage.geometry.to_numpy())
+    for index, patch in zip(worse, rng.choice(patches[damage["area_m2"].between(5, 25)], CHANGED), strict=True):
+        mask, x, y = painted(patch, rgb.shape)
+        left, top = (
+            shapely.get_coordinates(shapes[index].point_on_surface())[0] - np.divide(mask.shape[::-1], 2)
+        ).astype(int)
+        rows, columns = np.nonzero(mask)
+        rgb[top + rows, left + columns] = tile.rgb[y + rows, x + columns]
     curves = (255 * (np.arange(256)[:, None] / 255) ** 1.15 * (1.0, 0.96, 0.9)).astype(np.uint8)
     light = cv2.resize(rng.uniform(225, 255, (12, 12, 3)).astype(np.uint8)[..., [0, 0, 0]], rgb.shape[1::-1])
     rgb = cv2.multiply(cv2.LUT(rgb, curves[None]), light, scale=1 / 255)
@@ -55,7 +66,7 @@ def second_flight(ortho, buildings, path, rng):
     with rasterio.open(path, "w", "GTiff", grid.width, grid.height, 3, grid.crs, moved, "uint8", **options) as file:
         file.write(rgb.transpose(2, 0, 1))
         file.write_mask(valid)
-    return set(buildings["building_id"].iloc[gone])
+    return [set(buildings["building_id"].iloc[each]) for each in (gone, worse)]
 
 
 def main():
@@ -68,18 +79,18 @@ def main():
     old, new, output = (work / f"{arguments.town}-{name}.gpkg" for name in ("old", "new", "changes"))
     for path in (old, new, output):
         path.unlink(missing_ok=True)
-    gone = second_flight(ortho, geofacade.survey(ortho, old), new.with_suffix(".tif"), np.random.default_rng(0))
+    buildings, damage = geofacade.survey(ortho, old), geopandas.read_file(old, layer="roof_damage")
+    gone, worse = second_flight(ortho, buildings, damage, new.with_suffix(".tif"), np.random.default_rng(0))
     geofacade.survey(new.with_suffix(".tif"), new)
     with warnings.catch_warnings(action="ignore"):
         changes = geofacade.compare(old, new, output)
-    is_gone = changes["old_building_id"].map(lambda ids: bool(gone & set(str(ids).split("; "))))
-    verdicts = changes["change"].where(~changes["reason"].fillna("").str.startswith("missed"), "not_seen, as missed")
-    rows = [
-        (name, str((own & is_gone).sum()), str((own & ~is_gone).sum()))
-        for name in sorted(set(verdicts))
-        for own in [verdicts == name]
-    ]
-    table([arguments.town, "Demolished", "Not changed"], rows)
+    ids = changes["old_building_id"].map(lambda text: set(str(text).split("; ")))
+    truth = np.select([ids.map(gone.intersection).astype(bool), ids.map(worse.intersection).astype(bool)], [0, 1], 2)
+    verdicts = changes["change"] + np.where(
+        changes["reason"].fillna("").str.contains("looks the same"), ", by its looks", ""
+    )
+    rows = [(name, *map(str, np.bincount(truth[verdicts == name], minlength=3))) for name in sorted(set(verdicts))]
+    table([arguments.town, "Demolished", "Damaged", "Not changed"], rows)
     print("Shift:", changes.attrs["shift_m"])
 
 

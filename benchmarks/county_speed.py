@@ -98,8 +98,8 @@ def main():
         )
     first = rows["`survey`"][0]
     table(
-        ["Banepa", "Seconds", "Times the survey", "Peak GB"],
-        [(name, f"{s:.1f}", f"{s / first:.2f}", f"{gb:.2f}") for name, (s, gb, _) in rows.items()],
+        ["Banepa", "Seconds", "Times the survey"],
+        [(name, f"{s:.1f}", f"{s / first:.2f}") for name, (s, _, _) in rows.items()],
     )
     print(f"From opening the map to a found building's popup: {seconds_until_usable(work / 'map.html'):.1f} s")
 

@@ -117,7 +117,7 @@ def _village(old: Contents | None, new: Contents | None, *, is_alone: bool) -> C
         warnings.warn(message, GeofacadeWarning, stacklevel=3)
         old = Contents.read(old.path, rule=new.rule, pictures=False)
     try:
-        return changes(in_crs(old, new.crs), new)
+        return changes(in_crs(old.with_pictures(), new.crs), new.with_pictures())
     except InputError as error:  # one misplaced village does not stop a county
         if is_alone:
             raise

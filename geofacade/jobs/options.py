@@ -42,9 +42,12 @@ def as_date(date: datetime.date | str | None, option: str = "--date") -> datetim
     """Return the day of a flight."""
     if date is None or isinstance(date, datetime.date):
         return date.date() if isinstance(date, datetime.datetime) else date
-    if found := re.fullmatch(r"(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)(日?|[T ]\d\d?:.*)", date.strip()):
-        with suppress(ValueError):  # with the year first, nothing is ambiguous
-            return datetime.date(int(found[1]), int(found[2]), int(found[3]))
+    text, readings = " ".join(re.findall(r"[0-9]+|[A-Za-z]+", re.sub(r"[T ]\d\d?:.*", "", date))), set()
+    for form in ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y"):
+        with suppress(ValueError):
+            readings.add(datetime.datetime.strptime(text, form).date())
+    if len(readings) == 1:  # 01/02/2026 has two
+        return readings.pop()
     raise InputError(f"{option} is {date!r}. Give the year, month and day, such as 2026-04-30.")
 
 

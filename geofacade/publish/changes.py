@@ -4,19 +4,23 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import shapely
+from affine import Affine
 
 from geofacade.arrays import Array, Geometries, groups_of, linked_groups
 from geofacade.errors import InputError
 from geofacade.geo.coverage import clip_to
+from geofacade.geo.grid import transformed
 from geofacade.geo.outlines import alike, multipolygons
 from geofacade.geo.shift import MAX_SHIFT_M, Shift, find_shift, is_misplaced
 from geofacade.publish.looks import Looks
 from geofacade.publish.verdicts import Figures, verdict
 from geofacade.store.contents import Contents
 from geofacade.store.package import Row, Table, is_shown
+from geofacade.store.pictures import Picture
 from geofacade.store.schema import BUILDINGS
 
 _COVERED = 0.9
@@ -43,7 +47,7 @@ def uncompared(survey: Contents, *, is_old: bool, reason: str) -> Changes:
     """Return the buildings of a village that has no counterpart."""
     table, figures = _buildings(survey), Figures(survey)
     sides = ((own, None) if is_old else (None, own) for own in (figures.of([row]) for row in table.rows))
-    rows = [verdict(*pair, is_covered=False, looks_same=False) | {"reason": reason} for pair in sides]
+    rows = [verdict(*pair) | {"reason": reason} for pair in sides]
     return Changes(rows, table.geometries, None)
 
 
@@ -76,16 +80,32 @@ def changes(old: Contents, new: Contents) -> Changes:
     looks = Looks((old.flights, new.flights), formerly[in_old & in_new], outlines[in_old & in_new])
     same = looks.same(formerly, outlines) & (not is_one_flight)
     figures = Figures(old), Figures(new)
-    rows = [
-        verdict(
-            figures[0].of([before.rows[index] for index in olds[group]]),
-            figures[1].of([after.rows[index] for index in news[group]]),
-            is_covered=bool(is_covered[group]),
-            looks_same=bool(same[group]),
-        )
-        for group in range(len(groups))
-    ]
+    rows = []
+    for group, (gone, own) in enumerate(zip(olds, news, strict=True)):
+        sides = figures[0].of(before[gone.tolist()].rows), figures[1].of(after[own.tolist()].rows)
+        step = Affine.translation(*(shapely.bounds(formerly[group]) - shapely.bounds(outlines[group]))[:2])
+        is_same_roof = partial(_is_same_roof, looks, step, *sides) if not is_one_flight else bool
+        rows.append(verdict(*sides, is_covered=is_covered[group], looks_same=same[group], is_same_roof=is_same_roof))
     return Changes(rows, outlines, shift.metres if shift else None, is_one_flight)
+
+
+def _is_same_roof(looks: Looks, step: Affine, old: Row | None, new: Row | None) -> bool:
+    """Return whether all the damage that only one survey has looks alike in both flights."""
+    assert old
+    assert new
+    earlier, later = transformed(shapely.union_all(old["patches"]), ~step), shapely.union_all(new["patches"])
+    disputed = shapely.get_parts(multipolygons(np.array([earlier.symmetric_difference(later)]))[0])
+    disputed = disputed[shapely.area(disputed) >= 0.2 * shapely.area(disputed).max(initial=0)]
+
+    def nearest(pictures: list[Picture], patch: shapely.Geometry) -> Picture:
+        return min(pictures, key=lambda each: each.outline.centroid.distance(patch))
+
+    return bool(old["pictures"] and new["pictures"]) and all(
+        looks.same_roof(
+            nearest(old["pictures"], transformed(patch, step)), nearest(new["pictures"], patch), step, patch
+        )
+        for patch in disputed
+    )
 
 
 def _is_one_flight(old: Contents, new: Contents) -> bool:

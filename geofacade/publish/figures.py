@@ -1,14 +1,12 @@
 """Roofs and walls as SVG, with their findings outlined. No text of a user enters it."""
 
 import base64
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
 import cv2
 import numpy as np
-import PIL.Image
 import shapely
 from affine import Affine
 
@@ -69,7 +67,7 @@ def data_url(jpeg: bytes) -> str:
 
 def roof_svg(picture: Picture, rings: Sequence[Array], marks: Sequence[Mark]) -> str:
     """Return a roof with its outline, whose rings are on the map, and its damage."""
-    (width, height), to_pixels = _size(picture.jpeg), ~picture.transform
+    (width, height), to_pixels = picture.size, ~picture.transform
     matrix, unit = np.reshape(to_pixels[:6], (2, 3)), max(width, height) / 300
     outline = path_data([ring @ matrix[:, :2].T + matrix[:, 2] for ring in rings])
     body = f'<path d="{outline}" fill="none" stroke="#fff" stroke-width="{1.2 * unit:.2f}"/>'
@@ -79,7 +77,7 @@ def roof_svg(picture: Picture, rings: Sequence[Array], marks: Sequence[Mark]) ->
 def wall_svg(stored: Row, marks: Sequence[Mark], texts: Texts, *, is_thermal: bool) -> str:
     """Return a row of `pictures` with its anomalies and, for a thermogram, a scale."""
     picture, labels = Picture.stored(stored), [texts("wall.warmer"), texts("wall.colder")]
-    jpeg, (columns, rows) = picture.jpeg, _size(picture.jpeg)
+    jpeg, (columns, rows) = picture.jpeg, picture.size
     if stored["temperatures"]:  # coloured again, so that the scale is this very picture's
         celsius = from_png(stored["temperatures"])
         low, high = colour_range(celsius)
@@ -128,10 +126,6 @@ def _marked(marks: Sequence[Mark], to_pixels: Affine, unit: float) -> str:
             f'stroke-width="{2.5 * unit:.1f}">{number}</text>'
         )
     return "".join(drawn)
-
-
-def _size(jpeg: bytes) -> tuple[int, int]:
-    return PIL.Image.open(io.BytesIO(jpeg), formats=["JPEG"]).size
 
 
 def _image(jpeg: bytes, width: float, height: float) -> str:

@@ -1,20 +1,26 @@
-"""Whether the ground itself changed between two flights, by the coarse pictures that their GeoPackages hold.
+"""Whether the ground itself changed between two flights, by the pictures that their GeoPackages hold.
 
-A model misses some buildings in every flight. Without this, each of them would be new or gone.
+A model misses some buildings and some damage in every flight. Without this, each miss would be a change.
 """
 
 import cv2
 import numpy as np
 import shapely
+from affine import Affine
 
 from geofacade.arrays import Array, Geometries
+from geofacade.geo.grid import transformed
+from geofacade.geo.outlines import painted
 from geofacade.geo.thumbnail import Thumbnail
+from geofacade.store.pictures import Picture
 
 _ACROSS = 8
 _MOST_STEADY = 2000
 _ENOUGH_STEADY = 10
 _LEAST_CHANGE = 12.0  # in levels of 255
 _USUAL, _BEYOND_USUAL = 90, 1.6
+_SLACK_PX = 8
+_LEAST_ROOF_CHANGE = 14.0
 
 
 class Looks:
@@ -27,12 +33,30 @@ class Looks:
         before, after = self._colours(old[::step], new[::step])
         seen = np.isfinite(before + after).all(axis=2)
         if seen.any(axis=1).sum() >= _ENOUGH_STEADY:
-            self._light = _light(before[seen], after[seen])
+            self._light[3] = np.median((after - before)[seen], axis=0)
+            change = self._change(before, after)
+            steady = seen & (change <= np.nanpercentile(change, 75))[:, None]  # some roofs have changed
+            self._light = _light(before[steady], after[steady])
             self._limit = max(_LEAST_CHANGE, _BEYOND_USUAL * np.nanpercentile(self._change(before, after), _USUAL))
 
     def same(self, old: Geometries, new: Geometries) -> Array:
         """Return for each place, given as in both flights, whether both saw it and it looks alike."""
         return np.asarray(self._change(*self._colours(old, new)) < self._limit)
+
+    def same_roof(self, old: Picture, new: Picture, step: Affine, patch: shapely.Geometry) -> bool:
+        """Return whether a patch of the new picture looks alike in the old. `step` leads from its map to the old's."""
+        after = cv2.GaussianBlur(new.rgb.astype(np.float32), (0, 0), 1.5)
+        to_old = ~old.transform @ step @ new.transform @ Affine.translation(0.5 - _SLACK_PX, 0.5 - _SLACK_PX)
+        matrix, (rows, columns) = np.reshape((Affine.translation(-0.5, -0.5) @ to_old)[:6], (2, 3)), after.shape[:2]
+        size, flags = (columns + 2 * _SLACK_PX, rows + 2 * _SLACK_PX), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        relit = (old.rgb @ self._light[:3] + self._light[3]).astype(np.float32)
+        wide = cv2.GaussianBlur(cv2.warpAffine(relit, matrix, size, None, flags, cv2.BORDER_REPLICATE), (0, 0), 1.5)
+        left, top = cv2.minMaxLoc(cv2.matchTemplate(wide, after, cv2.TM_CCOEFF_NORMED))[3]  # roofs lean
+        before = wide[top : top + rows, left : left + columns]
+        cloud = np.clip(np.median((after + 1) / (before + 1)), 0.85, 1.15)
+        mask, x, y = painted(transformed(patch, ~new.transform), after.shape)
+        steps = np.abs(before * cloud - after).max(axis=2)[y : y + mask.shape[0], x : x + mask.shape[1]][mask > 0]
+        return bool(steps.size and np.percentile(steps, 75) < _LEAST_ROOF_CHANGE)
 
     def _colours(self, old: Geometries, new: Geometries) -> tuple[Array, Array]:
         """Return the colours at the same points within each outline, and NaN for those beyond it or not seen."""

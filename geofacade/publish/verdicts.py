@@ -1,12 +1,14 @@
 """The rule by which a building is new, gone, worse, better, of another class, unchanged or not seen."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from geofacade.geo.outlines import multipolygons
 from geofacade.store.contents import Contents
 from geofacade.store.package import Row, word
-from geofacade.store.schema import COMPARED, FACADE_ANOMALIES, FACADES, VIEWS
+from geofacade.store.pictures import Picture
+from geofacade.store.schema import COMPARED, FACADE_ANOMALIES, FACADES, PICTURES, ROOF_DAMAGE, VIEWS
 
 _CLEAR_SHARE, _LEAST_SHARE = 0.1, 0.01
 _CLEAR_GROWTH = 1.5
@@ -17,6 +19,8 @@ class Figures:
 
     def __init__(self, survey: Contents) -> None:
         self._anomalies, self._places = survey[FACADE_ANOMALIES].rows, survey.by(FACADE_ANOMALIES)
+        self._damage, self._patches = multipolygons(survey[ROOF_DAMAGE].geometries), survey.by(ROOF_DAMAGE)
+        self._pictures = {row["building_id"]: row for row in survey[PICTURES].rows if row["kind"] == "roof"}
         self._sides = defaultdict[str, set[int]](set)
         examined = {view["facade_id"] for view in survey[VIEWS].rows}
         for wall in survey[FACADES].rows:
@@ -27,7 +31,8 @@ class Figures:
         """Return those of some buildings taken as one."""
         if not buildings:
             return None
-        anomalies = [self._anomalies[index] for row in buildings for index in self._places.get(row["building_id"], ())]
+        ids = [row["building_id"] for row in buildings]
+        anomalies = [self._anomalies[index] for id_ in ids for index in self._places.get(id_, ())]
         figures = {name: _sum(buildings, name) for name in ("area_m2", "damage_m2")}
         for name in ("roof_condition", "facade_condition", "condition"):
             figures[name] = max((row[name] for row in buildings if row[name]), default=None)
@@ -42,8 +47,10 @@ class Figures:
             "damage_fraction": damage_m2 and round(min(damage_m2 / figures["area_m2"], 1), 5),
             "anomalies": len(anomalies) if has_walls else None,
             "anomaly_m2": _sum(anomalies, "area_m2") if anomalies else 0.0 if has_walls else None,
+            "patches": [self._damage[index] for id_ in ids for index in self._patches.get(id_, ())],
+            "pictures": [Picture.stored(self._pictures[id_]) for id_ in ids if id_ in self._pictures],
             "is_graded": any(word(row["assessed_condition"]) for row in buildings),
-            "sides": {side for row in buildings for side in self._sides.get(row["building_id"], ())},
+            "sides": {side for id_ in ids for side in self._sides.get(id_, ())},
         }
 
 
@@ -52,13 +59,20 @@ def _sum(rows: Sequence[Row], name: str) -> Any:
     return round(sum(known), 3) if known else None
 
 
-def verdict(old: Row | None, new: Row | None, *, is_covered: bool, looks_same: bool) -> Row:
+def verdict(
+    old: Row | None,
+    new: Row | None,
+    *,
+    is_covered: bool = False,
+    looks_same: bool = False,
+    is_same_roof: Callable[[], bool] = bool,
+) -> Row:
     """Return a row of `changes`. `is_covered` is whether a survey that lacks the building saw its ground."""
     latest = new or old or {}
     row = {f"{age}_{name}": own and own[name] for name in COMPARED for age, own in (("old", old), ("new", new))}
     row |= {"village": latest["village"], "register_id": latest["register_id"] or (old and old["register_id"])}
     if old and new:
-        change, reason = _compared(old, new, looks_same=looks_same)
+        change, reason = _compared(old, new, is_same_roof, looks_same=looks_same)
     elif not is_covered:
         change, reason = "not_seen", f"outside the {'old' if new else 'new'} flight"
     elif looks_same:
@@ -68,9 +82,11 @@ def verdict(old: Row | None, new: Row | None, *, is_covered: bool, looks_same: b
     return row | {"change": change, "reason": reason}
 
 
-def _compared(old: Row, new: Row, *, looks_same: bool) -> tuple[str, str | None]:
+def _compared(old: Row, new: Row, is_same_roof: Callable[[], bool], *, looks_same: bool) -> tuple[str, str | None]:
     """Only what both surveys assessed is compared. Worse in one respect outweighs all else."""
     trends = {"roof": _roof(old, new), "facade": _facade(old, new)}
+    if is_missed := bool(trends["roof"]) and is_same_roof():
+        trends["roof"] = 0
     if old["is_graded"] and new["is_graded"]:
         trends = {"officer's grade": _order(old["condition"], new["condition"])}
     known = {name: trend for name, trend in trends.items() if trend is not None}
@@ -82,6 +98,8 @@ def _compared(old: Row, new: Row, *, looks_same: bool) -> tuple[str, str | None]
         return "class_changed" if restyled else "better", ", ".join(restyled + better)
     if not known and any(each["condition"] not in (None, "CC0") for each in (old, new)):
         return "not_seen", "assessed in one survey only"
+    if is_missed:
+        return "unchanged", "the surveys differ, but the roof looks the same"
     return "unchanged", None if known else "condition not compared"
 
 

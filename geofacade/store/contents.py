@@ -88,6 +88,11 @@ class Contents:
         ids = {row["building_id"] for row in contents[BUILDINGS].rows}
         return contents.of_buildings(contents.confirmed if reviewed_only else ids)
 
+    def with_pictures(self) -> "Contents":
+        """Add the pictures, which were not read."""
+        with reading(self.path) as package:
+            return replace(self, tables={**self.tables, PICTURES.name: package.read(PICTURES)})
+
     def of_buildings(self, ids: Collection[str]) -> "Contents":
         """Keep some buildings with what lies on their roofs, and rank them among themselves."""
         tables = dict(self.tables)

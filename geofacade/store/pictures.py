@@ -1,14 +1,18 @@
 """The pictures that a GeoPackage carries."""
 
+import io
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import PIL.Image
+import shapely
 from affine import Affine
 
 from geofacade.arrays import Array
+from geofacade.geo.grid import transformed
 from geofacade.store.layers import is_ours
 from geofacade.store.package import Package, Row
 from geofacade.store.schema import BUILDINGS, PICTURES
@@ -43,6 +47,16 @@ class Picture:
     def fields(self) -> dict[str, object]:
         """As the table `pictures` has it."""
         return {"picture": self.jpeg, "transform": json.dumps(tuple(self.transform)[:6])}
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The width and the height."""
+        return PIL.Image.open(io.BytesIO(self.jpeg), formats=["JPEG"]).size
+
+    @property
+    def outline(self) -> shapely.Polygon:
+        """The picture on the map."""
+        return transformed(shapely.box(0, 0, *self.size), self.transform)
 
     @property
     def rgb(self) -> Array:

@@ -25,6 +25,7 @@ SAVED = {
     "another computer": CLEAN.replace("flights/a.tif", '"""D:\\Survey\\flights\\a.tif"""').replace("flights/b", "\\\\nas\\x\\flights\\b"),
     "merged cells": CLEAN.replace(",w.tif,0.01\n", ",,\n,,,w.tif,0.01\n"),
     "walls below": CLEAN.replace(",w.tif,0.01\n", ",-,n/a\n") + "alder,,,w.tif,0.01\n",
+    "a local date and a total": CLEAN.replace("2026-04-30", "30/04/2026") + "Total,,,,0.01",
     "a repeated row": CLEAN + CLEAN.splitlines()[1],
 }  # fmt: skip
 

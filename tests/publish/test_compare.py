@@ -21,7 +21,7 @@ LOTS = [
     for y in (10, 33, 57, 84)
     for x in (10, 31, 53, 78, 101, 170)
 ]
-GONE, NEW, WORSE, BETTER, RESTYLED, BEYOND, SPLIT, MISSED, STEADY, GROWN = LOTS[:10]
+GONE, NEW, WORSE, BETTER, RESTYLED, BEYOND, SPLIT, MISSED, STEADY, GROWN, OVERLOOKED = LOTS[:11]
 
 
 def hole(house, side):
@@ -36,13 +36,13 @@ def moved(shape):
 def flights(tmp_path_factory, stand_ins):
     folder = tmp_path_factory.mktemp("flights")
     before = [house for house in LOTS if house != NEW]
-    marks = [hole(BETTER, 4), hole(STEADY, 3), hole(GROWN, 3)]
+    marks = [hole(BETTER, 4), hole(STEADY, 3), hole(GROWN, 3), hole(OVERLOOKED, 4)]
     geofacade.survey(
         write_scene(folder / "old.tif", before, marks), folder / "old.gpkg", date="2025-05-01", **stand_ins
     )
     halves = list((SPLIT - shapely.box(14.5, 0, 15.3, 99)).geoms)
     after = [house for house in LOTS if house not in (GONE, SPLIT)] + halves
-    marks = [hole(WORSE, 4), hole(STEADY, 3.2), hole(GROWN, 6), ((200, 60, 0), RESTYLED)]
+    marks = [hole(WORSE, 4), hole(STEADY, 3.2), hole(GROWN, 6), hole(OVERLOOKED, 4), ((200, 60, 0), RESTYLED)]
     transform = Affine.translation(*SHIFT) @ place(PIXEL_M)
     ortho = write_scene(folder / "new.tif", after, marks, (150, 150), transform=transform, crs="EPSG:25832")
     geofacade.survey(ortho, folder / "new.gpkg", date="2026-05-01", **stand_ins)
@@ -51,6 +51,11 @@ def flights(tmp_path_factory, stand_ins):
     for house in (RESTYLED, STEADY):  # the second only in the model's eyes
         edit(folder / "new.gpkg", moved(house), **{"class": "modern"})
     sql(folder / "new.gpkg", "DELETE FROM buildings WHERE fid = ?", at(folder / "new.gpkg", moved(MISSED))["fid"])
+    sql(
+        folder / "old.gpkg",
+        "DELETE FROM roof_damage WHERE building_id = ?",
+        at(folder / "old.gpkg", OVERLOOKED)["building_id"],
+    )
     return folder
 
 
@@ -80,6 +85,10 @@ def test_every_kind_of_change_with_the_shift_removed(flights, out):
         "unchanged"
     }
     assert [changes[5]["reason"], changes[7]["reason"][:17]] == ["outside the new flight", "missed in the new"]
+    assert (changes[10]["new_condition"], changes[10]["reason"]) == (
+        "CC3",
+        "the surveys differ, but the roof looks the same",
+    )
     worse = changes[2]
     assert (worse["old_roof_condition"], worse["new_roof_condition"], worse["old_damage_m2"]) == ("CC0", "CC3", 0)
     assert worse["new_damage_m2"] == pytest.approx(16, abs=1)

@@ -27,6 +27,7 @@ _OTHER_HEADINGS = {
     "building": "buildingid 建筑编号",
     "side": "朝向",
 }
+_TOTAL = r"(total|sum|合计|总计)\b.*"
 _FILES = ("area", "footprints", "register", "previous")
 _WALL_FILES = ("components", "visible")
 _WORDS = ("conditions", "kind", "method")
@@ -52,6 +53,8 @@ def in_list(source: Path) -> list[Village]:
     for number, row in sheet.rows.items():
         cells = {name: row[i] for name, i in sheet.columns.items() if row[i].lower() not in BLANKS or name == "village"}
         name = " ".join(cells["village"].split())
+        if not {"orthophoto", "pictures"} & set(cells) and re.fullmatch(_TOTAL, name, re.IGNORECASE):
+            continue
         if not name and len(cells) == 1:
             continue
         try:
