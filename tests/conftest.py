@@ -51,6 +51,13 @@ def qgis_python():
 
 
 @pytest.fixture(scope="session")
+def qgis_program():
+    program = shutil.which(os.environ.get("GEOFACADE_QGIS", ""))
+    require(program and shutil.which("xvfb-run"), "needs xvfb-run, a package index, and GEOFACADE_QGIS set to QGIS")
+    return program
+
+
+@pytest.fixture(scope="session")
 def browser():
     program = os.environ.get("GEOFACADE_CHROMIUM") or next(filter(None, map(shutil.which, _CHROMIUMS)), None)
     require(program, "needs Chromium or Chrome on the path, or named by GEOFACADE_CHROMIUM")

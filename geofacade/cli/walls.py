@@ -54,6 +54,19 @@ def temperatures(
 
 
 @app.command()
+def preview(
+    image: Annotated[Path, Argument(help="A thermogram of any format, or a photograph.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="OUT.png", help="At most 2,048 pixels.")],
+    kind: _Kind = "auto",
+    as_json: Json = False,
+) -> None:
+    """Draw a picture of a wall, to find its corners on."""
+    with reporting(as_json=as_json) as reporter:
+        done = geofacade.preview(image, output, kind=kind)
+        reporter.result(f"{done.path}: a {done.kind} of {done.width} × {done.height} pixels", asdict(done))
+
+
+@app.command()
 def components(
     image: Annotated[Path, Argument(help="A photograph or a thermogram.")],
     output: Annotated[Path, Option("--output", "-o", metavar="OUT.png", help="A mask, or .json for LabelMe.")],

@@ -94,7 +94,10 @@ def tiles_of(subject: Subject) -> Iterator[Tile]:
         for row in groups_of(tiling.windows[swathe, 1]):
             _, top, _, bottom = tiling.windows[swathe[row[0]]].tolist()
             kept = [band[len(band) - (end - top) :]] if end else []
-            band, end = np.concatenate([*kept, *_strips(subject, (left, end, right, bottom))]), bottom
+            band, end = (
+                np.concatenate([*kept, *_strips(subject.picture, subject.reduction, (left, end, right, bottom))]),
+                bottom,
+            )
             for index in swathe[row].tolist():
                 first, _, last, _ = tiling.windows[index].tolist()
                 # Here, and not in the workers: GDAL's rasteriser swaps the process's warning filters.
@@ -103,8 +106,13 @@ def tiles_of(subject: Subject) -> Iterator[Tile]:
                 yield Tile(subject, tiling, index, band[:, first - left : last - left].copy(), masks)
 
 
-def _strips(subject: Subject, box: Box) -> Iterator[Array]:
-    (left, top, right, bottom), factor, picture = box, subject.reduction, subject.picture
+def reduced(picture: Thermogram | Photograph, factor: int) -> Array:
+    """Return a whole picture with so many pixels a side taken as one."""
+    return np.concatenate([*_strips(picture, factor, (0, 0, picture.size[0] // factor, picture.size[1] // factor))])
+
+
+def _strips(picture: Thermogram | Photograph, factor: int, box: Box) -> Iterator[Array]:
+    left, top, right, bottom = box
     step = max(_STRIP_PIXELS // ((right - left) * factor**2), 1)
     for row in range(top, bottom, step):
         end = min(row + step, bottom)

@@ -49,7 +49,7 @@ class _Survey(MacroElement):
     """The layers and controls."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.data: dict[str, object] = {}
 
     def render(self, **kwargs: Any) -> None:  # type: ignore[override]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from geofacade.store.schema import BUILDINGS, CONDITIONS, COVERAGE, REVIEWS, Layer
+from geofacade.store.schema import BUILDINGS, CONDITIONS, COVERAGE, REVIEWS, ROOF_PARTS, ROOFING, Layer
 
 CONDITION_COLOURS = {"CC3": "#d7191c", "CC2": "#fd8d3c", "CC1": "#ffe34d", "CC0": "#1a9850"}
 PLAIN_COLOUR = "#ffee00"
@@ -46,6 +46,8 @@ def _renderer(root: Element, layer: Layer) -> None:
     kind = {"MultiPolygon": "fill", "LineString": "line"}.get(layer.geometry or "", "marker")
     for number, (label, condition, colour, opacity) in enumerate(_rules(layer)):
         SubElement(rules, "rule", key=f"rule{number}", symbol=str(number), label=label, filter=condition)
+        if layer is ROOF_PARTS and label.lower() == ROOFING:  # it would hide the colour of every building
+            rules[-1].set("checkstate", "0")
         rgb = ",".join(str(byte) for byte in bytes.fromhex(colour[1:]))
         look = {
             "fill": {

@@ -17,17 +17,23 @@ CLEAN = (
 SAVED = {
     "semicolons": "village;orthophoto;date;pictures;pixel_size\nAlder;flights/a.tif;2026/4/30;w.tif;0,01\n宏村;flights/b.tif\n",
     "title and empty rows": "Flights of 2026,,\n\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
-    "other case": CLEAN.replace("village,orthophoto", " VILLAGE ,Ortho photo").replace("flights/a.tif", "Flights/A.TIF"),
+    "other case": CLEAN.replace("village,orthophoto", " VILLAGE ,Ortho photo").replace(
+        "flights/a.tif", "Flights/A.TIF"
+    ),
     "units in headings": CLEAN.replace("pixel_size", "Pixel size (m)").replace("pictures", "Façade pictures"),
-    "Chinese headings": CLEAN.replace("village,orthophoto,date", "村名,正射影像,航拍日期").replace("2026-04-30", "2026年4月30日"),
+    "Chinese headings": CLEAN.replace("village,orthophoto,date", "村名,正射影像,航拍日期").replace(
+        "2026-04-30", "2026年4月30日"
+    ),
     "Excel": "\ufeff" + CLEAN.replace("\n", "\r\n").replace("2026-04-30", "2026-04-30 00:00"),
     "backslashes": CLEAN.replace("flights/", ".\\flights\\"),
-    "another computer": CLEAN.replace("flights/a.tif", '"""D:\\Survey\\flights\\a.tif"""').replace("flights/b", "\\\\nas\\x\\flights\\b"),
+    "another computer": CLEAN.replace("flights/a.tif", '"""D:\\Survey\\flights\\a.tif"""').replace(
+        "flights/b", "\\\\nas\\x\\flights\\b"
+    ),
     "merged cells": CLEAN.replace(",w.tif,0.01\n", ",,\n,,,w.tif,0.01\n"),
     "walls below": CLEAN.replace(",w.tif,0.01\n", ",-,n/a\n") + "alder,,,w.tif,0.01\n",
     "a local date and a total": CLEAN.replace("2026-04-30", "30/04/2026") + "Total,,,,0.01",
     "a repeated row": CLEAN + CLEAN.splitlines()[1],
-}  # fmt: skip
+}
 
 
 @pytest.fixture

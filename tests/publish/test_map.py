@@ -129,7 +129,7 @@ def test_private_things_stay_out_unless_asked_for(village, tmp_path):
     data = data_of(tmp_path / "site/map.html")
     assert data["labels"] == ["Note", "保护级别"]
     assert [f"SECRET {TEXT}", "SECRET 省级"] in [each["values"] for each in data["buildings"]]
-    with pytest.raises(InputError, match="'notes'.*assessor"):
+    with pytest.raises(InputError, match=r"'notes'.*assessor"):
         geofacade.map(village, fields="notes")
 
 

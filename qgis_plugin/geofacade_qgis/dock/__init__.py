@@ -1,0 +1,1 @@
+"""The panel: survey, review, walls and engine."""
