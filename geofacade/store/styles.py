@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from geofacade.store.schema import BUILDINGS, CONDITIONS, COVERAGE, REVIEWS, ROOF_PARTS, ROOFING, Layer
+from geofacade.store.schema import BUILDINGS, CONDITIONS, COVERAGE, ON_ROOFS, REVIEWS, ROOF_PARTS, ROOFING, Layer
 
 CONDITION_COLOURS = {"CC3": "#d7191c", "CC2": "#fd8d3c", "CC1": "#ffe34d", "CC0": "#1a9850"}
 PLAIN_COLOUR = "#ffee00"
@@ -60,7 +60,23 @@ def _renderer(root: Element, layer: Layer) -> None:
             "marker": {"color": f"{rgb},255", "outline_color": "35,35,35,255", "size": "2.6"},
         }[kind]
         symbol = SubElement(symbols, "symbol", name=str(number), type=kind, alpha="1")
-        _options(SubElement(symbol, "layer", {"class": f"Simple{kind.capitalize()}", "enabled": "1"}), look)
+        _options(drawn := SubElement(symbol, "layer", {"class": f"Simple{kind.capitalize()}", "enabled": "1"}), look)
+        if layer in (BUILDINGS, *ON_ROOFS):
+            _clear_from_close_up(drawn)
+
+
+def _clear_from_close_up(fill: Element) -> None:
+    """Whoever reviews a roof must see it."""
+    collection = _options(SubElement(fill, "data_defined_properties"), {"name": "", "type": "collection"})
+    rule = _options(SubElement(collection, "Option", name="properties", type="Map"), {"active": "true", "type": "3"})
+    rule.set("name", "fillStyle")
+    SubElement(
+        rule,
+        "Option",
+        name="expression",
+        type="QString",
+        value="if(@map_scale > 1 AND @map_scale < 500, 'no', 'solid')",
+    )
 
 
 def _form(root: Element, layer: Layer) -> None:

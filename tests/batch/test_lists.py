@@ -11,6 +11,7 @@ import geofacade
 from geofacade import GeofacadeWarning, InputError
 from geofacade.jobs.batching.lists import in_list
 
+# ruff: noqa: E501
 CLEAN = (
     "village,orthophoto,date,pictures,pixel_size\nAlder,flights/a.tif,2026-04-30,w.tif,0.01\n宏村,flights/b.tif,,,\n"
 )

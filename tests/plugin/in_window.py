@@ -13,12 +13,13 @@ from pathlib import Path
 import processing
 import pyplugin_installer
 import qgis.utils
+from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
 from qgis import core
 from qgis.gui import QgsAttributeForm
 from qgis.PyQt.QtCore import QPointF, Qt, QTimer
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QWidget
+from qgis.PyQt.QtWidgets import QApplication, QLabel, QWidget
 
 WORK = Path(os.environ["GEOFACADE_WINDOW"])
 FOLDER = WORK / "宏村 été"
@@ -28,29 +29,44 @@ TEXT = "--宏村 <b>x</b> {0} =1+1"
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 iface, project = qgis.utils.iface, core.QgsProject.instance()
 canvas, errors = iface.mapCanvas(), []
-sys.excepthook = lambda *error: errors.append("".join(traceback.format_exception(*error)))
+
+
+def note_error(*error, **_):
+    errors.append("".join(traceback.format_exception(*error[:3])))
+
+
+def dismiss_questions():
+    """Nobody is there to answer."""
+    if (dialog := QApplication.activeModalWidget()) and type(dialog).__name__ != "CornerPicker":
+        errors.append(f"A dialog opened: {dialog.windowTitle()} {[e.text() for e in dialog.findChildren(QLabel)]}")
+        dialog.close()
+
+
+sys.excepthook = qgis.utils.showException = note_error
+WATCH = QTimer(interval=1000, timeout=dismiss_questions)
+WATCH.start()
 
 
 def dock():
     return qgis.utils.plugins["geofacade_qgis"].dock
 
 
-def until(holds, seconds=600):
+def until(holds, seconds=60):
     deadline = time.monotonic() + seconds
     while not holds():
         assert time.monotonic() < deadline, dock().runner.message.text()
         QTest.qWait(10)
 
 
-def finished():
+def finished(seconds=90):
     """Wait for the engine, and for the refresh that follows a review. Returns the panel's message."""
-    until(lambda: not dock().runner.current and not dock().review._pause.isActive())
+    until(lambda: not dock().runner.current and not dock().review._pause.isActive(), seconds)
     return dock().runner.message.text()
 
 
-def press(button):
+def press(button, seconds=90):
     QTest.mouseClick(button, LEFT)
-    return finished()
+    return finished(seconds)
 
 
 def click_map(x, y):
@@ -59,6 +75,7 @@ def click_map(x, y):
 
 
 def shoot(name, widget=None):
+    iface.messageBar().clearWidgets()
     QTest.qWait(300)
     until(lambda: not canvas.isDrawing())
     (widget or iface.mainWindow()).grab().save(str(WORK / f"{name}.png"))
@@ -93,7 +110,8 @@ def engines():
 
 
 def step_install_from_zip():
-    iface.mainWindow().resize(1360, 880)
+    iface.mainWindow().setGeometry(0, 0, 1360, 900)
+    iface.mainWindow().findChild(QWidget, "Browser").hide()
     pyplugin_installer.instance().installFromZipFile(str(next(WORK.glob("*.zip"))))
     names = {each.name() for each in core.QgsApplication.processingRegistry().providerById("geofacade").algorithms()}
     assert names >= {"survey", "detect", "facade", "batch", "compare", "map", "report", "learn", "train"}
@@ -101,6 +119,9 @@ def step_install_from_zip():
     for name in names:
         assert core.QgsApplication.processingRegistry().algorithmById(f"geofacade:{name}").shortHelpString()
         processing.createAlgorithmDialog(f"geofacade:{name}").deleteLater()
+    commands = sys.modules["geofacade_qgis.algorithms.commands"].commands()
+    options = {each.name: [own._option for own in each.parameters if not own.is_argument] for each in commands}
+    (WORK / "options.json").write_text(json.dumps(options))
 
 
 def step_a_missing_or_broken_engine_is_named():
@@ -125,7 +146,7 @@ def step_set_up():
     os.environ.update(PROJ_DATA="/nowhere", PROJ_LIB="/nowhere", GDAL_DRIVER_PATH="/nowhere", PYTHONHOME="/nowhere")
     values = set()
     dock().runner.bar.valueChanged.connect(values.add)
-    assert press(dock().engine.set_up_button) == ""
+    assert press(dock().engine.set_up_button, 600) == ""
     assert len(values) > 10
     assert "ready" in dock().engine.status.text()
     assert "geofacade" not in sys.modules
@@ -367,6 +388,26 @@ def step_the_modeler_in_the_background():
     assert "Priority list" in (WORK / "chain.html").read_text(encoding="utf-8")
 
 
+def step_batch_mode():
+    algorithm = core.QgsApplication.processingRegistry().createAlgorithmById("geofacade:report")
+    dialog = BatchAlgorithmDialog(algorithm, iface.mainWindow())
+    dialog.show()
+    panel = dialog.mainWidget()
+    for number in range(2):
+        while panel.batchRowCount() <= number:
+            panel.addRow()
+        panel.setRowValues(
+            number,
+            {"INPUT": SURVEY, "LANGUAGE": number, "OUTPUT": str(WORK / f"{number}.html")},
+            dialog.processingContext(),
+        )
+    dialog.runAlgorithm()
+    until((WORK / "1.html").exists)
+    until(lambda: not dialog.cancelButton().isEnabled())
+    dialog.close()
+    assert ["优先清单" in (WORK / f"{number}.html").read_text(encoding="utf-8") for number in range(2)] == [False, True]
+
+
 def step_train_with_an_existing_install():
     processing.run("geofacade:setup", {"EXISTING": os.environ["GEOFACADE_EXISTING"]})
     options = {"INPUT": ORTHO, "LABELS": str(FOLDER / "labels.geojson"), "START": str(WORK / "buildings.onnx")}
@@ -404,6 +445,12 @@ def main():
         results[name] = {"errors": "\n".join(errors), "seconds": round(time.monotonic() - start, 1)}
         errors.clear()
         (WORK / "steps.json").write_text(json.dumps(results, indent=1))
+        if results[name]["errors"] and step in (
+            step_install_from_zip,
+            step_set_up,
+            step_survey_from_the_dock_without_freezing,
+        ):
+            break
     os._exit(0)
 
 

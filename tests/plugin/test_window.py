@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from scenes import SAMPLE, read
+from scenes import SAMPLE, command, read
 
 from geofacade.networks.runtime import model_path
 
@@ -39,6 +39,8 @@ def window(tmp_path_factory, torch, qgis_program):
     settings.write_text(QUIET)
     names = {"GEOFACADE_WINDOW": work, "GEOFACADE_EXISTING": sys.executable, "QGIS_CUSTOM_CONFIG_PATH": work}
     environment = os.environ | {name: str(value) for name, value in names.items()} | {"LANG": "C.UTF-8"}
+    # QGIS would take an activated virtual environment's Python for its own.
+    environment["PATH"] = os.pathsep.join([str(Path(qgis_program).parent), os.defpath])
     line = ["xvfb-run", "-a", "-s", "-screen 0 1400x920x24", qgis_program, "--nologo", "--noversioncheck"]
     ran = subprocess.run([*line, "--code", HERE / "in_window.py"], env=environment, capture_output=True, timeout=900)
     assert (work / "steps.json").exists(), ran.stderr
@@ -52,9 +54,17 @@ def test_an_officers_work(window, step):
     assert not results[step]["errors"], results[step]["errors"]
 
 
+def test_every_parameter_is_an_option_of_its_command(window):
+    options = json.loads((window[0] / "options.json").read_text())
+    helps = {name: command(name, "--help").stdout for name in options}
+    assert len(helps) > 9
+    assert [(name, each) for name in options for each in options[name] if f"{each} " not in helps[name]] == []
+
+
 def test_qgis_process(window, qgis_program):
     work, environment, _ = window
-    line = [Path(qgis_program).with_name("qgis_process"), "run", "geofacade:survey", "--"]
+    # Debian's wrapper around it adds an option that it does not know.
+    line = [max(Path(qgis_program).parent.glob("qgis_process*")), "run", "geofacade:survey", "--"]
     parameters = [f"INPUT={SAMPLE / 'village.tif'}", f"OUTPUT={work / 'alone.gpkg'}", "VILLAGE=宏村"]
     ran = subprocess.run([*line, *parameters], env=environment | {"QT_QPA_PLATFORM": "offscreen"}, capture_output=True)
     assert {row["village"] for row in read(work / "alone.gpkg")} == {"宏村"}, ran.stderr

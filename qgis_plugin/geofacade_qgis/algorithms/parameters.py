@@ -135,7 +135,7 @@ class File(Text):
     """A file."""
 
     def _made(self) -> Any:
-        return QgsProcessingParameterFile(self.name, self.label, fileFilter=self.detail or "")
+        return QgsProcessingParameterFile(self.name, self.label, fileFilter=self.detail or tr("All files") + " (*)")
 
     def values(self, call: Call) -> Sequence[str]:
         return [call.read("File", self.name)]

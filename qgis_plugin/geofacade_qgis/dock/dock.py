@@ -40,6 +40,7 @@ class Dock(QgsDockWidget):
             layout.addWidget(widget)
         self.setWidget(QScrollArea(widgetResizable=True))
         self.widget().setWidget(body)
+        self.widget().setMinimumWidth(body.minimumSizeHint().width() + 24)  # it scrolls only up and down
         self.surveys.activated.connect(lambda: self._work_on(self.surveys.currentData()))
         self.tabs.currentChanged.connect(lambda: self._turn_page())
         for signal, slot in self._signals():

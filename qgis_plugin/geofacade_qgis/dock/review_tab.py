@@ -40,7 +40,7 @@ class ReviewTab(QWidget):
         self.scope.addItems([tr("Buildings with findings"), tr("All buildings"), tr("Those that would teach most")])
         self.grade.addItems([tr("Not stated"), *map(term, _GRADES[1:])])
         self.list, self.picture, self.note, self.keys = QTreeWidget(), PictureView(), QLineEdit(), label()
-        self.list.setHeaderLabels([tr("Finding"), tr("Class"), tr("Condition"), ""])
+        self.list.setHeaderLabels(["✓", tr("Finding"), tr("Class"), tr("Condition")])
         self.list.setRootIsDecorated(False)
         self.list.setUniformRowHeights(True)
         self.list.installEventFilter(self)
@@ -82,7 +82,7 @@ class ReviewTab(QWidget):
             self._scenes = Scenes(self._dock.path)
             self.list.addTopLevelItems([QTreeWidgetItem() for _ in self.review.items])
             self._describe()
-            for column in range(3):
+            for column in range(4):
                 self.list.resizeColumnToContents(column)
             self._go_on(-1)
 
@@ -203,10 +203,10 @@ class ReviewTab(QWidget):
                     else f"      {term(item.layer)}"
                 )
                 cells = (
+                    _MARKS.get(item.state),
                     name,
                     term(values["class"]),
                     values["condition"] if is_building else area,
-                    _MARKS.get(item.state),
                 )
                 for column, text in enumerate(cells):
                     self.list.topLevelItem(index).setText(column, text or "")

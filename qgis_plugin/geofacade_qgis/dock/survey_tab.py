@@ -9,7 +9,16 @@ from qgis.core import QgsMapLayerProxyModel
 from qgis.gui import QgsFileWidget, QgsMapLayerComboBox
 from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtGui import QDesktopServices
-from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QLineEdit, QToolButton, QWidget
+from qgis.PyQt.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QToolButton,
+    QWidget,
+)
 
 from .. import layers
 from ..words import language, tr
@@ -25,13 +34,17 @@ class Picker(QWidget):
     def __init__(self, kinds: Any, *, is_optional: bool) -> None:
         super().__init__()
         self.box, browse = QgsMapLayerComboBox(), QToolButton(text="…", clicked=lambda: self._browse())
+        self._file = ""
         self.box.setFilters(kinds)
         self.box.setAllowEmptyLayer(is_optional)
         self.box.setExcludedProviders(["wms", "arcgismapserver", "wcs"])
         self.box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         if is_optional:
             self.box.setLayer(None)
-        self.setLayout(row(self.box, browse).layout())
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.box, 1)
+        layout.addWidget(browse)
 
     def _browse(self) -> None:
         if path := QFileDialog.getOpenFileName(self)[0]:
@@ -39,20 +52,21 @@ class Picker(QWidget):
 
     def choose(self, path: str) -> None:
         """Offer a file, and select it."""
-        self.box.setAdditionalItems([path])
-        self.box.setCurrentIndex(self.box.findText(path))
+        self._file = path
+        self.box.setAdditionalItems([Path(path).name])
+        self.box.setCurrentIndex(self.box.count() - 1)
 
     @property
     def value(self) -> str | None:
         """A layer's id, or a path."""
         layer = self.box.currentLayer()
-        return str(self.box.currentText() if layer is None else layer.id()) or None
+        return (self.path if layer is None else layer.id()) or None
 
     @property
     def path(self) -> str:
         """The file."""
         layer = self.box.currentLayer()
-        return str(self.box.currentText()) if layer is None else layers.place_of(layer)[0]
+        return self._file * bool(self.box.currentText()) if layer is None else layers.place_of(layer)[0]
 
 
 class SurveyTab(QWidget):
