@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from geofacade.jobs.learn import learn
     from geofacade.jobs.map import map
     from geofacade.jobs.models import models
+    from geofacade.jobs.mosaic import mosaic
     from geofacade.jobs.preview import preview
     from geofacade.jobs.refresh import refresh
     from geofacade.jobs.report import report
@@ -42,6 +43,7 @@ __all__ = [
     "learn",
     "map",
     "models",
+    "mosaic",
     "preview",
     "refresh",
     "report",

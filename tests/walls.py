@@ -48,12 +48,15 @@ def with_window(celsius, box):
 
 
 def write_tiff(path, values, **profile):
+    tags = profile.pop("tags", None) or {}
     extras = {name: profile.pop(name) for name in ("units", "scales", "offsets") if name in profile}
     with (
         warnings.catch_warnings(action="ignore"),
         rasterio.open(path, "w", "GTiff", *values.shape[::-1], 1, dtype=values.dtype, **profile) as file,
     ):
         file.write(values, 1)
+        if tags:
+            file.update_tags(**tags)
         for name, value in extras.items():
             setattr(file, name, (value,))
     return path

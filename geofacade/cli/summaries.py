@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import geopandas
 
     from geofacade.jobs.batch import Batch
+    from geofacade.jobs.mosaic import Joined
 
 _FIRST = 5
 _SHOWN = ("priority", "building_id", "register_id", "class", "condition", "damage_m2", "damage_fraction")
@@ -93,6 +94,25 @@ def changes_summary(changes: "geopandas.GeoDataFrame", output: Path) -> Result:
         lines.append(f"  The new flight lies {shifts[0][0]:.1f} m east and {shifts[0][1]:.1f} m north of the old.")
     fields = {"output": output, "layer": "changes", "count": len(changes), "change": counts}
     return "\n".join(lines), fields | changes.attrs
+
+
+def mosaic_summary(done: "Joined") -> Result:
+    """Say what was removed from the frames, how well they fit, and which were left out."""
+
+    def amount(value: float) -> str:
+        return f"{value:.1%}" if done.unit == "share" else f"{value:.2f} {done.unit}"
+
+    scale = f"of {done.pixel_m * 1000:.1f} mm, by the {done.scaled_by}" if done.pixel_m else "with no scale"
+    drift = max(done.drift.values()) - min(done.drift.values())
+    lines = [
+        f"{done.path}: {len(done.drift):,} frames as {done.width:,} × {done.height:,} pixels {scale}",
+        f"  Removed: a drift of {amount(drift)}, and {amount(done.vignetting)} of vignetting in the corners",
+        f"  Overlaps differ by {amount(done.overlap_after)} (before: {amount(done.overlap_before)}), and by "
+        f"{done.error_px} pixels",
+        *([f"  Control points fit within {done.control_error_m:.3f} m"] if done.control_error_m is not None else []),
+        *(_plain(f"  Left out: {', '.join(names)}") for names in done.left_out),
+    ]
+    return "\n".join(lines), asdict(done)
 
 
 def _building(row: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import geofacade
 from geofacade.cli.app import Device, Json, Output, Workers, app
 from geofacade.cli.reporting import reporting
-from geofacade.cli.summaries import facade_summary
+from geofacade.cli.summaries import facade_summary, mosaic_summary
 
 _Emissivity = Annotated[float | None, Option(help="The wall's, such as 0.93.  [default: the file's]")]
 _Reflected = Annotated[float | None, Option(metavar="°C", help="The reflected temperature.  [default: the file's]")]
@@ -22,6 +22,14 @@ _Kind = Annotated[Literal["auto", "thermal", "photo"], Option(help="What the pic
 _Models = Annotated[
     list[str] | None, Option("--model", metavar="MODEL", help="From train, for a bundled one. Repeatable.")
 ]
+_Calibration = Annotated[Path | None, Option(metavar="FILE", help="The lens, from Metashape or OpenCV.")]
+_Control = Annotated[Path | None, Option(metavar="FILE", help="Points: image, column, row, x, y and perhaps z.")]
+_Length = Annotated[str | None, Option(metavar="X1,Y1,X2,Y2,METRES", help="Two pixels, and their distance.")]
+_Frame = Annotated[str | None, Option(metavar="NAME", help="Whose pixels those are.  [default: the mosaic's]")]
+_Corners = Annotated[str | None, Option(metavar="X1,Y1,…,X4,Y4", help="Of a rectangle, in pixels.")]
+_Size = Annotated[str | None, Option(metavar="WIDTH,HEIGHT", help="Of that rectangle, in metres.")]
+_PixelSize = Annotated[float | None, Option(metavar="METRES", help="On the wall, in a face-on picture.")]
+_BlackHot = Annotated[bool, Option("--black-hot", help="Grey pictures show warmth as black.")]
 _Method = Literal["default", "whole-image", "component", "bridge", "hollow", "two-stage", "hollow-network"]
 
 
@@ -95,14 +103,20 @@ def facade(
     outdoor: Annotated[float | None, Option(metavar="°C", help="The air outside.")] = None,
     wind: Annotated[float | None, Option(metavar="M/S", help="The wind's speed.")] = None,
     hours_since_sun: Annotated[float | None, Option(metavar="HOURS", help="Since sun last fell on the wall.")] = None,
-    pixel_size: Annotated[float | None, Option(metavar="METRES", help="On the wall, in a face-on picture.")] = None,
-    corners: Annotated[str | None, Option(metavar="X1,Y1,…,X4,Y4", help="Of a rectangle, in pixels.")] = None,
-    size: Annotated[str | None, Option(metavar="WIDTH,HEIGHT", help="Of that rectangle, in metres.")] = None,
+    pixel_size: _PixelSize = None,
+    corners: _Corners = None,
+    size: _Size = None,
     origin: Annotated[str | None, Option(metavar="X,Y", help="The lower left corner's place on the wall.")] = None,
+    separate: Annotated[bool, Option("--separate", help="Do not join frames that overlap.")] = False,
+    calibration: _Calibration = None,
+    control: _Control = None,
+    length: _Length = None,
+    frame: _Frame = None,
     wall: Annotated[str | None, Option(metavar="X1,Y1,X2,Y2", help="Its foot, left to right from outside.")] = None,
     crs: Annotated[str | None, Option("--crs", metavar="CRS", help="Of --wall.  [default: the output's]")] = None,
     building: Annotated[str | None, Option(metavar="ID", help="A building in the output, with --side.")] = None,
     side: Annotated[str | None, Option(metavar="N|NE|…", help="The way that the wall faces, or degrees.")] = None,
+    wall_height: Annotated[float, Option(metavar="METRES", help="Of the eaves, to place a drone's frames.")] = 7.0,
     components: Annotated[
         Path | None, Option(metavar="FILE", help="Outlines of wall and windows, or a folder.")
     ] = None,
@@ -117,7 +131,7 @@ def facade(
     scale: _Scale = None,
     offset: _Offset = None,
     unit: _Unit = None,
-    black_hot: Annotated[bool, Option("--black-hot", help="Grey pictures show warmth as black.")] = False,
+    black_hot: _BlackHot = False,
     plots: Annotated[Path | None, Option(metavar="DIR", help="Draw each picture with its anomalies here.")] = None,
     device: Device = "auto",
     workers: Workers = None,
@@ -144,6 +158,12 @@ def facade(
             corners=corners,
             size=size,
             origin=origin,
+            separate=separate,
+            calibration=calibration,
+            control=control,
+            length=length,
+            frame=frame,
+            wall_height=wall_height,
             wall=wall,
             crs=crs,
             building=building,
@@ -161,3 +181,53 @@ def facade(
             progress=reporter.progress,
         )
         reporter.result(*facade_summary(anomalies, output))
+
+
+@app.command()
+def mosaic(
+    images: Annotated[list[Path], Argument(help="Overlapping frames of one wall, or folders of them.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="OUT.tif", help="Float32, or RGB.")],
+    corners: _Corners = None,
+    size: _Size = None,
+    calibration: _Calibration = None,
+    control: _Control = None,
+    length: _Length = None,
+    frame: _Frame = None,
+    pixel_size: _PixelSize = None,
+    resolution: Annotated[float | None, Option(metavar="METRES", help="Of the output.  [default: the frames']")] = None,
+    kind: _Kind = "auto",
+    emissivity: _Emissivity = None,
+    reflected: _Reflected = None,
+    distance: _Distance = None,
+    scale: _Scale = None,
+    offset: _Offset = None,
+    unit: _Unit = None,
+    black_hot: _BlackHot = False,
+    workers: Workers = None,
+    as_json: Json = False,
+) -> None:
+    """Join overlapping frames of one wall into one face-on picture."""
+    with reporting(as_json=as_json) as reporter:
+        done = geofacade.mosaic(
+            images,
+            output,
+            corners=corners,
+            size=size,
+            calibration=calibration,
+            control=control,
+            length=length,
+            frame=frame,
+            pixel_size=pixel_size,
+            resolution=resolution,
+            kind=kind,
+            emissivity=emissivity,
+            reflected=reflected,
+            distance=distance,
+            scale=scale,
+            offset=offset,
+            unit=unit,
+            black_hot=black_hot,
+            workers=workers,
+            progress=reporter.progress,
+        )
+        reporter.result(*mosaic_summary(done))

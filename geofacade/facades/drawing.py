@@ -23,7 +23,8 @@ def face_on(done: Examined) -> tuple[Picture, bytes | None]:
     """Return a small picture in the wall's plane and, if they are known, its temperatures as a PNG."""
     plane, (height, width) = done.subject.plane, done.preview.shape[:2]
     left, bottom, right, top = plane.outline.bounds
-    is_frame = done.subject.is_frame or max(done.subject.picture.size) <= _MOSAIC_PX
+    is_small = done.subject.is_frame or max(done.subject.picture.size) <= _MOSAIC_PX
+    is_frame = is_small and not (done.subject.members or done.subject.picture.is_mosaic)
     longest = min(max(height, width), _FRAME_PX if is_frame else _MOSAIC_PX)
     step = max(right - left, top - bottom) / longest
     size = max(round((right - left) / step), 1), max(round((top - bottom) / step), 1)

@@ -71,7 +71,7 @@ class Scaling:
         whole, flip = shapely.box(0, 0, width, height), np.array([[1.0, 0, 0], [0, -1, height], [0, 0, 1]])
         unit = METRES
         if self.corners is not None and self.size_m is not None:
-            homography, whole = _from_corners(self.corners, self.size_m, picture)
+            homography, whole = from_corners(self.corners, self.size_m, picture)
         elif self.pixel_m:
             homography = np.diag([self.pixel_m, self.pixel_m, 1]) @ flip
         elif (own := _own_scale(picture)) is not None:
@@ -80,6 +80,10 @@ class Scaling:
             raise InputError(f"--origin is in metres, and {picture.path} has no scale. Give --pixel-size or --corners.")
         else:
             homography, unit = flip, PIXELS
+        return self.placed(homography, whole, unit)
+
+    def placed(self, homography: Array, whole: shapely.Polygon, unit: str) -> Plane:
+        """Return a scaled picture as it is seen from outside, at its origin."""
         if self.mirrored:
             span = projected(whole, homography).bounds[2] if self.size_m is None else self.size_m[0]
             homography = shifted(np.diag([-1, 1, 1]) @ homography, span, 0)
@@ -90,7 +94,7 @@ def _own_scale(picture: WallPicture) -> Array | None:
     if picture.transform is None:
         return None
     unit = picture.crs.axis_info[0].unit_conversion_factor if picture.crs else 1
-    homography = np.diag([unit, unit, 1]) @ np.array(tuple(picture.transform)).reshape(3, 3)
+    homography: Array = np.diag([unit, unit, 1]) @ np.array(tuple(picture.transform)).reshape(3, 3)
     # An export with no scale may still carry a transform: a turn of y, or its place on the globe.
     if (picture.crs and picture.crs.is_geographic) or not 1e-10 <= abs(np.linalg.det(homography)) < 1:
         message = (
@@ -98,11 +102,14 @@ def _own_scale(picture: WallPicture) -> Array | None:
         )
         warnings.warn(message, GeofacadeWarning, stacklevel=2)
         return None
+    if picture.is_mosaic:  # which counts from the wall's corner already
+        return homography
     left, bottom, _, _ = projected(shapely.box(0, 0, *picture.size), homography).bounds
     return shifted(homography, -left, -bottom)
 
 
-def _from_corners(corners: Array, size_m: Array, picture: WallPicture) -> tuple[Array, shapely.Polygon]:
+def from_corners(corners: Array, size_m: Array, picture: WallPicture) -> tuple[Array, shapely.Polygon]:
+    """Return the homography that makes four points a rectangle, and the pixels that it can place."""
     points, (width, height) = corners.reshape(4, 2) * picture.size / (picture.shown_size or picture.size), size_m
     offsets = points - points.mean(axis=0)
     clockwise = points[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))]

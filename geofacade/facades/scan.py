@@ -53,11 +53,13 @@ def examine(
     jobs = ((look, tile) for subject in subjects for look in [looking.at(subject)] for tile in tiles_of(subject))
     progress("Examining", 0, 100 * count)
     with closing(in_parallel(lambda job: _work(*job), jobs, workers)) as results:
-        for number, (subject, own) in enumerate(groupby(results, lambda result: result.subject)):
-            done = []
+        before = 0
+        for subject, own in groupby(results, lambda result: result.subject):
+            done, share = [], 100 * max(len(subject.members), 1)
             for result in own:
                 done.append(result)
-                progress("Examining", 100 * number + 100 * len(done) // len(result.tiling), 100 * count)
+                progress("Examining", before + share * len(done) // len(result.tiling), 100 * count)
+            before += share
             yield _whole(subject, done, looking)
 
 

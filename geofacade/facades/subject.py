@@ -1,8 +1,8 @@
 """A picture to examine, and its tiles."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -16,6 +16,7 @@ from geofacade.facades.plane import Plane
 from geofacade.facades.recognition import FINE_PHOTO_PX, FRAME_PX
 from geofacade.geo.chunks import Box
 from geofacade.geo.tiles import Tiling, plan_tiles
+from geofacade.store.facades import Wall
 
 TILE_PX = 1344
 """Every camera's frame is one tile, since the papers' methods take a frame as a whole."""
@@ -24,9 +25,19 @@ _OVERLAP_PX = 192
 _FINEST_M, _FINEST_IN_PHOTO_M = 0.005, 0.001
 _NETWORK_M = 0.02
 _ENLARGED_PX = 700
-_LARGEST_CAMERA_PX = 13_000
+LARGEST_CAMERA_PX = 13_000
 _SWATHE_PX = 16_384
 _STRIP_PIXELS = 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A frame of a mosaic."""
+
+    subject: "Subject"
+    homography: Array
+    """From its own pixels to the mosaic's."""
+    drift_k: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +49,21 @@ class Subject:
     components: Components | None = None
     photo: Callable[[], Array | None] | None = None
     """Gives RGB of the photograph that was taken with a thermogram, if that can be read."""
+    wall: Wall | None = None
+    is_located: bool = False
+    """Whether its plane counts from the wall's own corner, even among other pictures."""
+    members: Sequence[Member] = ()
+    """The frames that it was joined from. It is examined at their scale."""
+    notes: Mapping[str, object] = field(default_factory=dict)
 
     @property
     def reduction(self) -> int:
         """How many pixels a side are taken as one, where they are finer than any pattern of heat, or any crack."""
         longest, shortest, pixel_m = max(self.picture.size), min(self.picture.size), self.plane.pixel_m
+        if self.members:
+            return 1
         if isinstance(self.picture, Photograph):
-            wanted = math.ceil(min(longest, 2 * shortest, _LARGEST_CAMERA_PX) / FINE_PHOTO_PX)
+            wanted = math.ceil(min(longest, 2 * shortest, LARGEST_CAMERA_PX) / FINE_PHOTO_PX)
             wanted = min(wanted, max(math.ceil(_FINEST_IN_PHOTO_M / pixel_m - 1e-6), 1)) if pixel_m else wanted
         elif longest > MAX_FRAME_PX:
             wanted = math.ceil(_FINEST_M / (pixel_m or 1))
@@ -60,6 +79,8 @@ class Subject:
     @property
     def zoom(self) -> float:
         """The size at which networks see a thermal tile. Of a frame that is their input's, and of a mosaic 2 cm."""
+        if self.members:
+            return self.members[0].subject.zoom
         if self.is_frame and self.picture.transform is None:
             width, height = (side // self.reduction for side in self.picture.size)
             whole = min(FRAME_PX[0] / height, FRAME_PX[1] / width)

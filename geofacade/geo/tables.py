@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -34,6 +36,11 @@ class Sheet:
     rows: dict[int, list[str]]
     """By their numbers in the file."""
     columns: dict[str, int]
+
+
+def bare(heading: str) -> str:
+    """Return a heading without its case, its spaces and its unit."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", unicodedata.normalize("NFKC", heading).casefold().replace("ç", "c"))
 
 
 def read_sheet(source: Path, columns: Columns, *, of: str, missing: str) -> Sheet:

@@ -1,6 +1,7 @@
 """Anomalies on thermograms and photographs of walls."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -16,28 +17,33 @@ from geofacade.facades.drawing import Drawings
 from geofacade.facades.files.opening import Kind
 from geofacade.facades.files.photographs import Photograph
 from geofacade.facades.files.radiometry import Reading, Unit
+from geofacade.facades.flights import USUAL_HEIGHT_M
 from geofacade.facades.looking import Looking
 from geofacade.facades.methods import learned, thresholds
 from geofacade.facades.methods.bridges import bridges
 from geofacade.facades.methods.view import Method
 from geofacade.facades.models import Networks
+from geofacade.facades.mosaic.lens import Lens
 from geofacade.facades.plane import Scaling
 from geofacade.facades.records import as_view, warn_of
 from geofacade.facades.scan import Examined, examine
 from geofacade.facades.subject import Subject
 from geofacade.geo.measure import length_m
 from geofacade.inference.workers import in_parallel
+from geofacade.jobs.joining import Joiner
 from geofacade.jobs.options import PathLike, as_path, as_paths, maybe_path, worker_count
-from geofacade.jobs.placing import Numbers, numbers, place_wall
+from geofacade.jobs.placing import Numbers, place_wall, ruler_of, village_of
 from geofacade.jobs.saving import recorded
 from geofacade.jobs.subjects import Files, warn_of_unregistered
 from geofacade.networks.runtime import Device
 from geofacade.progress import Progress, silent
+from geofacade.store.facades import Wall
 from geofacade.store.frames import anomalies_frame
 from geofacade.store.runs import Run
 from geofacade.store.schema import WALL_LAYERS
 from geofacade.store.transaction import check_output, writing
-from geofacade.store.walls import WallView, save_views
+from geofacade.store.views import WallView
+from geofacade.store.walls import save_views
 
 MethodName = Literal["default", "whole-image", "component", "bridge", "hollow", "two-stage", "hollow-network"]
 
@@ -64,10 +70,16 @@ def facade(
     corners: Numbers | None = None,
     size: Numbers | None = None,
     origin: Numbers | None = None,
+    separate: bool = False,
+    calibration: PathLike | None = None,
+    control: PathLike | None = None,
+    length: Numbers | None = None,
+    frame: str | None = None,
     wall: Numbers | None = None,
     crs: str | None = None,
     building: str | None = None,
     side: str | float | None = None,
+    wall_height: float = USUAL_HEIGHT_M,
     emissivity: float | None = None,
     reflected: float | None = None,
     distance: float | None = None,
@@ -108,10 +120,16 @@ def facade(
     pixel_size, corners, size, origin
         The scale: metres a pixel, or four corners in pixels with the width and height of their rectangle in metres.
         `origin` is where on the wall the lower left corner of that rectangle or picture lies; by default 0, 0.
+    separate
+        Examine each frame alone. By default, frames that overlap are joined, and each anomaly is reported once.
+    calibration, control, length, frame
+        As for `mosaic`, whose meaning `corners` then has too.
     wall, crs
         The two ends of the wall's foot, from left to right as seen from outside; by default in the output's CRS.
     building, side
         Or a building of the output, by its own id or the register's, and the way that its wall faces.
+    wall_height
+        With neither, a drone's frames go to the walls that they face, whose eaves are taken to be so many metres high.
     emissivity, reflected, distance, scale, offset, unit
         As for `temperatures`.
     black_hot
@@ -138,30 +156,50 @@ def facade(
     )
     optics = {"emissivity": emissivity, "reflected": reflected, "distance": distance}
     reading = Reading(**optics, scale=scale, offset=offset, unit=unit, black_hot=black_hot)
-    scaling = Scaling(
-        pixel_m=pixel_size,
-        corners=numbers(corners, "--corners", "X1,Y1,X2,Y2,X3,Y3,X4,Y4"),
-        size_m=numbers(size, "--size", "WIDTH,HEIGHT"),
-        origin_m=numbers(origin, "--origin", "X,Y"),
-        mirrored=inside,
+    ruler = ruler_of(
+        pixel_size=pixel_size,
+        corners=corners,
+        size=size,
+        length=length,
+        control=control,
+        frame=frame,
+        origin=origin,
+        inside=inside,
     )
     sources, output, workers = as_paths(images), as_path(output), worker_count(workers)
     files = Files.of(sources, maybe_path(components), maybe_path(visible))
     frames = files.frames
-    if len(frames) > 1 and (corners is not None or origin is not None):
-        raise InputError("--corners and --origin place one picture, and there are several. Run each on its own.")
+    # The papers' methods, outlines of components and given photographs all belong to single frames.
+    joins = len(frames) > 1 and method == "default" and not (separate or components or visible)
+    if not joins and (calibration or ruler.needs_a_mosaic or (len(frames) > 1 and ruler.fits_one)):
+        raise InputError(
+            "--calibration, --control, --length and --frame need frames that are joined, and --corners and --origin "
+            "place one picture. Leave them out, or run each picture on its own."
+        )
     placed, map_crs = place_wall(output, wall=wall, crs=crs, building=building, side=side)
     check_output(output, files.inputs, WALL_LAYERS, map_crs)
+    village, placed_by_hand = (None, set()) if placed or inside else village_of(output, wall_height)
+    joiner = Joiner(
+        ruler=ruler,
+        lens=Lens.read(as_path(calibration)) if calibration else None,
+        joins=joins,
+        wall=placed,
+        village=village,
+        placed_by_hand=placed_by_hand,
+        workers=workers,
+        progress=progress,
+    )
     networks = Networks(as_paths(models), device=device, workers=workers)
     marker, hashes = _method(method, bridge_model, networks)
     looking = Looking(method=marker, recognises=method in _RECOGNISING, conditions=survey, networks=networks)
-    subjects = (_checked(subject, method) for subject in files.subjects(reading, kind, scaling))
+    scaling = Scaling(pixel_m=pixel_size, mirrored=inside) if joins else ruler.scaling
+    subjects = joiner.subjects(_checked(subject, method) for subject in files.subjects(reading, kind, scaling))
     drawings = None if plots is None else Drawings(as_path(plots))
 
     def finish(done: Examined) -> tuple[WallView, Examined]:
         return as_view(done, method, survey), done
 
-    views: dict[str, WallView] = {}
+    views: dict[Wall | None, dict[str, WallView]] = defaultdict(dict)
     said: set[str] = set()
     unregistered: list[str] = []
     with (
@@ -170,10 +208,11 @@ def facade(
     ):
         for view, done in finished:
             warn_of(done, length_m(placed.foot, map_crs) if placed and len(frames) == 1 else None, said)
-            views.setdefault(view.row["file_hash"], view)  # a copy of a frame shows nothing new
+            views[done.subject.wall].setdefault(view.row["file_hash"], view)  # a copy of a frame shows nothing new
             unregistered += [done.subject.picture.path.name] * (done.is_registered is False)
             if drawings:
                 drawings.add(done)
+    joiner.warn()
     warn_of_unregistered(unregistered)
     networks.warn_of_unused()
     if unmet := [LIMITS[name] for name, state in survey.limits.items() if state == NOT_MET]:
@@ -182,12 +221,13 @@ def facade(
 
     progress("Saving", 0, 1)
     settings = {"method": method, **{name: value for name, value in asdict(reading).items() if value is not None}}
-    inputs = [Path(view.row["source"]) for view in views.values()]
+    rows = ([each.row for each in view.members] or [view.row] for own in views.values() for view in own.values())
+    inputs = [Path(row["source"]) for own in rows for row in own]
     with writing(output, WALL_LAYERS, map_crs) as package:
         with recorded(
             package, Run(command="facade", inputs=inputs, models=hashes | networks.hashes, settings=settings)
         ):
-            ids = save_views(package, list(views.values()), placed)
+            ids = [id_ for on, own in views.items() for id_ in save_views(package, list(own.values()), on)]
         progress("Saving", 1, 1)
         return anomalies_frame(package, ids)
 

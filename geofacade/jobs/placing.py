@@ -10,15 +10,20 @@ from pyproj import CRS
 
 from geofacade.arrays import Array
 from geofacade.errors import InputError
+from geofacade.facades.flights import Village
+from geofacade.facades.mosaic.control import Control
+from geofacade.facades.mosaic.scale import Ruler
+from geofacade.facades.plane import Scaling
 from geofacade.facades.wall import bearing, building_behind, checked_foot, side_of
 from geofacade.geo.coordinates import typed_crs
 from geofacade.geo.grid import transformed
 from geofacade.geo.measure import WGS84, local_metres, reprojected
 from geofacade.geo.outlines import multipolygons
+from geofacade.jobs.options import PathLike, as_path
 from geofacade.store.facades import Wall
 from geofacade.store.layers import is_ours
 from geofacade.store.package import Table, word
-from geofacade.store.schema import BUILDINGS
+from geofacade.store.schema import BUILDINGS, FACADES, VIEWS
 from geofacade.store.transaction import map_crs, reading
 
 Numbers = str | Sequence[float] | Sequence[Sequence[float]]
@@ -38,6 +43,41 @@ def numbers(given: Numbers | None, option: str, form: str) -> Array | None:
     if len(values) != form.count(",") + 1 or not np.isfinite(values).all():
         raise InputError(f"{option} is {given!r}. Give {form}, with points for decimals.")
     return values
+
+
+def ruler_of(
+    *,
+    pixel_size: float | None,
+    corners: Numbers | None,
+    size: Numbers | None,
+    length: Numbers | None,
+    control: PathLike | None,
+    frame: str | None,
+    origin: Numbers | None = None,
+    inside: bool = False,
+) -> Ruler:
+    """Read the options that give a scale."""
+    scaling = Scaling(
+        pixel_m=pixel_size,
+        corners=numbers(corners, "--corners", "X1,Y1,X2,Y2,X3,Y3,X4,Y4"),
+        size_m=numbers(size, "--size", "WIDTH,HEIGHT"),
+        origin_m=numbers(origin, "--origin", "X,Y"),
+        mirrored=inside,
+    )
+    points = None if control is None else Control.read(as_path(control))
+    return Ruler(scaling=scaling, length=numbers(length, "--length", "X1,Y1,X2,Y2,METRES"), control=points, frame=frame)
+
+
+def village_of(output: Path, height_m: float) -> tuple[Village | None, set[str]]:
+    """Return the buildings of a survey, if it is one, and the names of the pictures that people put on its walls."""
+    if not (crs := map_crs(output)) or not (table := _buildings(output)).rows:
+        return None, set()
+    with reading(output) as package:
+        facades, views = package.read(FACADES), package.read(VIEWS).rows
+    placed = {row["facade_id"] for row, foot in zip(facades.rows, facades.geometries, strict=True) if foot}
+    flown = {row["facade_id"] for row in views if "placed_by" in (row["conditions"] or "")}
+    village = Village([row["building_id"] for row in table.rows], multipolygons(table.geometries), crs, height_m)
+    return village, {row["source"] for row in views if row["facade_id"] in placed - flown}
 
 
 def place_wall(

@@ -6,16 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.windows import Window
 
-from geofacade.errors import InputError, OutputError
+from geofacade.errors import InputError
 from geofacade.facades.files.opening import open_thermogram
 from geofacade.facades.files.radiometry import Reading, Unit
-from geofacade.facades.files.rasters import MARK, opened
+from geofacade.facades.files.rasters import MARK, check_tiff, saving_tiff
 from geofacade.facades.files.shot import as_tags
 from geofacade.facades.files.thermogram import Thermogram
-from geofacade.files import replacing
 from geofacade.jobs.options import PathLike, as_path
 
 _BLOCK_PX = 512
@@ -80,30 +79,10 @@ def temperatures(
     picture, target = open_thermogram(as_path(image), reading), as_path(output)
     if not picture.degrees:
         raise InputError(f"{picture.path} has no degrees, since {picture.why_relative}.")
-    _check_output(target, picture.path)
-    try:
-        with replacing(target) as partial:
-            low, mean, high = _write(picture, partial)
-    except (OSError, RasterioError) as error:
-        raise OutputError(f"{target} could not be saved ({error}). Check the free space and your rights.") from error
-    target.with_name(f"{target.name}.aux.xml").unlink(missing_ok=True)  # QGIS's statistics of the former values
+    check_tiff(target, [picture.path], "temperatures")
+    with saving_tiff(target) as partial:
+        low, mean, high = _write(picture, partial)
     return Temperatures(target, picture.kind, *picture.size, round(low, 2), round(mean, 2), round(high, 2))
-
-
-def _check_output(target: Path, source: Path) -> None:
-    if target.suffix.lower() not in (".tif", ".tiff") or target.is_dir():
-        raise InputError(f"{target} is not the name of a TIFF. Give a file name that ends in .tif.")
-    if not target.exists() or not target.stat().st_size:
-        return
-    try:
-        with opened(target) as dataset:
-            is_ours = MARK in dataset.tags()
-    except InputError:
-        is_ours = False
-    if not is_ours or target.samefile(source):
-        raise InputError(
-            f"{target} is the input, or was not written by this command, and was left as it is. Give another name."
-        )
 
 
 def _write(picture: Thermogram, path: Path) -> tuple[float, float, float]:

@@ -109,7 +109,7 @@ def subjects(survey: Contents) -> tuple[list[Building], list[Wall]]:
 def _walls(survey: Contents) -> list[Wall]:
     facades = {row["facade_id"]: row for row in survey[FACADES].rows}
     pictures = {row["view_id"]: row for row in survey[PICTURES].rows if row["kind"] == "wall"}
-    views = {row["view_id"]: row for row in survey[VIEWS].rows if row["view_id"]}
+    views = {row["view_id"]: row for row in survey[VIEWS].rows if row["view_id"] and not row["mosaic_id"]}
     parts, shapes = survey.by(FACADE_OUTLINES, "anomaly_id"), multipolygons(survey[FACADE_OUTLINES].geometries)
     groups: dict[tuple[str | None, str | None], list[int]] = {}
     for index, row in enumerate(survey[FACADE_ANOMALIES].rows):

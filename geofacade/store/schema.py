@@ -100,7 +100,7 @@ PHOTOGRAPH = "photograph"
 
 _OF_A_VIEW = _fields(
     "view_id kind longitude:REAL latitude:REAL altitude_m:REAL heading_deg:REAL pitch_deg:REAL bounds "
-    "examined_fraction:REAL conclusive:BOOLEAN file_hash place_hash"
+    "examined_fraction:REAL conclusive:BOOLEAN file_hash place_hash mosaic_id"
 )
 VIEWS = Layer(
     "views",

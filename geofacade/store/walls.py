@@ -3,56 +3,23 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 import shapely
-from affine import Affine
 
 from geofacade.arrays import Array, Geometries
-from geofacade.geo.grid import projected, shifted
+from geofacade.geo.grid import projected
 from geofacade.geo.measure import WGS84, reprojected
 from geofacade.store.anomalies import POINT, WallShelf, area_m2
 from geofacade.store.edits import fingerprints, ledger, untouched
 from geofacade.store.facades import Facade, Facades, Wall
 from geofacade.store.package import Package, Row
-from geofacade.store.pictures import Picture
 from geofacade.store.rerun import Batch, save
 from geofacade.store.schema import FACADE_ANOMALIES, PHOTOGRAPH, PICTURES, VIEWS
+from geofacade.store.views import StoredViews, WallView, homography_of
 
 _GAP = 0.05
-
-
-@dataclass(frozen=True, kw_only=True)
-class WallView:
-    """One picture, ready to be saved. Its outlines are in its own pixels."""
-
-    row: Row
-    """Its fields in `views`."""
-    homography: Array
-    unit: str
-    shown: shapely.Polygon
-    picture: Picture
-    temperatures: bytes | None
-    findings: Sequence[Row]
-    outlines: Geometries
-
-    @property
-    def is_photograph(self) -> bool:
-        """Whether it is in visible light."""
-        return bool(self.row["kind"] == PHOTOGRAPH)
-
-    @cached_property
-    def ground(self) -> shapely.Polygon:
-        """The picture in the plane of its wall."""
-        return projected(self.shown, self.homography)
-
-    def moved(self, right: float) -> "WallView":
-        """Return the picture further along the plane."""
-        t = self.picture.transform
-        picture = replace(self.picture, transform=Affine(t.a, t.b, t.c + right, t.d, t.e, t.f))
-        return replace(self, homography=shifted(self.homography, right, 0), picture=picture)
 
 
 def save_views(package: Package, views: Sequence[WallView], wall: Wall | None) -> list[str]:
@@ -60,31 +27,37 @@ def save_views(package: Package, views: Sequence[WallView], wall: Wall | None) -
 
     A picture that the file has already, on this wall or on none, is replaced there.
     """
-    facades, table = Facades(package), package.read(VIEWS)
-    known: dict[str, list[Row]] = defaultdict(list)
-    ends: dict[str, float] = defaultdict(float)
-    for fid, row in zip(table.fids, table.rows, strict=True):
-        if row["view_id"] and row["bounds"]:
-            for name in ("file_hash", "place_hash"):
-                known[row[name]].append(row | {"fid": fid})
-            ends[row["facade_id"]] = max(ends[row["facade_id"]], json.loads(row["bounds"])[2])
+    facades = Facades(package)
+    stored, ends = StoredViews(package, lambda id_: facades.may_be(id_, wall)), defaultdict[str, float](float)
+    for row in stored.by_id.values():
+        ends[row["facade_id"]] = max(ends[row["facade_id"]], json.loads(row["bounds"])[2])
     placed: dict[tuple[Facade, bool], list[WallView]] = defaultdict(list)
     ids: dict[str, None] = {}
-    for view, camera in zip(views, _cameras(package, views), strict=True):
-        twins = (row for name in ("file_hash", "place_hash") for row in reversed(known[view.row[name]]))
-        old = next((row for row in twins if facades.may_be(row["facade_id"], wall) and row["view_id"] not in ids), None)
-        facade = facades.for_view(wall, view.unit, is_alone=len(views) == 1, former=old["facade_id"] if old else None)
+    for view, camera in zip(views, _cameras(package, [view.row for view in views]), strict=True):
+        if view.members:
+            earlier = stored.forerunners(view, ids)
+            old = next((row for row in earlier if row["is_mosaic"]), None)
+        else:
+            old = stored.twin(view.row, ids)
+            earlier = [old] if old and not old["mosaic_id"] else []
+        former = earlier[0]["facade_id"] if earlier else None
+        facade = facades.for_view(wall, view.unit, is_alone=len(views) == 1 or view.is_located, former=former)
         if facade.is_side_by_side:
-            view = _in_its_slot(view, old if old and old["facade_id"] == facade.id else None, ends[facade.id])
+            view = _in_its_slot(view, old if earlier and old and former == facade.id else None, ends[facade.id])
             ends[facade.id] = max(ends[facade.id], view.ground.bounds[2])
-        view = replace(view, row=view.row | {"view_id": old["view_id"] if old else package.new_id()})
-        if old and (old["kind"] == PHOTOGRAPH) != view.is_photograph:
-            _withdraw(package, old)
-        if old:
-            _follow(package, old, view, facade)
-        _write(package, view, facade, camera, old["fid"] if old else None)
+        view = replace(view, row=view.row | {"view_id": old["view_id"] if old else package.new_id(), "mosaic_id": None})
+        for row in earlier:
+            if row is not old or (row["kind"] == PHOTOGRAPH) != view.is_photograph:
+                _withdraw(package, row)
+            _follow(package, row, view, facade)
+        place = _place(view.homography, view.ground, facade)
+        _write(package, view.row | place, camera, old)
+        picture = {"kind": "wall", "building_id": facade.building_id, "temperatures": view.temperatures}
+        owners = {"facade_id": facade.id, "view_id": view.row["view_id"], "run_id": package.token}
+        package.insert(PICTURES, [owners | picture | view.picture.fields])
         placed[facade, view.is_photograph].append(view)
         ids[view.row["view_id"]] = None
+        _save_members(package, view, facade, stored, earlier, ids)
     for (facade, photographed), own in placed.items():
         outlines = [projected(view.outlines, view.homography) for view in own]
         rows = [
@@ -95,8 +68,27 @@ def save_views(package: Package, views: Sequence[WallView], wall: Wall | None) -
         ground = shapely.union_all([view.ground for view in own])
         batch = Batch(layer=FACADE_ANOMALIES, rows=rows, outlines=np.concatenate(outlines), ground=ground)
         save(package, batch, WallShelf(package, facade.id, photographed=photographed))
-    facades.drop_unused()
+    in_use = {row["mosaic_id"] for row in package.read(VIEWS).rows}
+    forget_views(package, {row["mosaic_id"] for row in stored.by_id.values()} - in_use - {None})
     return list(ids)
+
+
+def _save_members(
+    package: Package, view: WallView, facade: Facade, stored: StoredViews, earlier: list[Row], ids: dict[str, None]
+) -> None:
+    """Record each frame of a mosaic. Those of its forerunners that are not in this run move with the plane."""
+    for member, camera in zip(view.members, _cameras(package, [each.row for each in view.members]), strict=True):
+        old, homography = stored.twin(member.row, ids), view.homography @ member.homography
+        own = {"view_id": old["view_id"] if old else package.new_id(), "mosaic_id": view.row["view_id"]}
+        place = _place(homography, projected(shapely.box(0, 0, *member.size), homography), facade)
+        _write(package, member.row | own | place | {"examined_fraction": None, "conclusive": False}, camera, old)
+        ids[own["view_id"]] = None
+    steps = {row["view_id"]: view.homography @ np.linalg.inv(homography_of(row)) for row in earlier if view.members}
+    for row in stored.by_id.values() if steps else ():
+        if row["mosaic_id"] in steps and row["view_id"] not in ids:
+            step = steps[row["mosaic_id"]]
+            place = _place(step @ homography_of(row), projected(shapely.box(*json.loads(row["bounds"])), step), facade)
+            package.update(VIEWS, [row["fid"]], [place | {"mosaic_id": view.row["view_id"]}])
 
 
 def forget_views(package: Package, ids: Collection[str]) -> None:
@@ -112,13 +104,16 @@ def forget_views(package: Package, ids: Collection[str]) -> None:
 
 def _withdraw(package: Package, old: Row) -> None:
     """Remove the untouched findings of a picture."""
-    ground, nothing = shapely.box(*json.loads(old["bounds"])), np.empty(0, object)
     shelf = WallShelf(package, old["facade_id"], photographed=old["kind"] == PHOTOGRAPH)
-    save(package, Batch(layer=FACADE_ANOMALIES, rows=[], outlines=nothing, ground=ground), shelf)
+    own = shelf.read().where(lambda row: row["view_id"] == old["view_id"])
+    own = own[np.flatnonzero(untouched(shelf.layer, own)).tolist()]
+    shelf.delete(own.fids)
+    entries = ((shelf.key, row["anomaly_id"]) for row in own.rows)
+    package.sql.executemany("DELETE FROM geofacade_generated WHERE layer = ? AND id = ?", entries)
 
 
-def _cameras(package: Package, views: Sequence[WallView]) -> Geometries:
-    fixes = [(view.row["longitude"], view.row["latitude"]) for view in views]
+def _cameras(package: Package, views: Sequence[Row]) -> Geometries:
+    fixes = [(view["longitude"], view["latitude"]) for view in views]
     points, crs = np.array([None if None in fix else shapely.Point(fix) for fix in fixes], object), package.crs(VIEWS)
     return reprojected(points, WGS84, crs) if crs and any(points) else np.full(len(views), None)
 
@@ -150,23 +145,27 @@ def _placed(outline: shapely.Geometry, view: WallView, facade: Facade) -> Row:
     }
 
 
-def _write(package: Package, view: WallView, facade: Facade, camera: shapely.Point | None, fid: int | None) -> None:
-    shared = {"facade_id": facade.id, "view_id": view.row["view_id"], "run_id": package.token}
-    place = {"homography": json.dumps(view.homography.ravel().tolist()), "bounds": json.dumps(view.ground.bounds)}
-    rows, points = [view.row | shared | place], np.array([camera], object)
-    if fid is None:
+def _place(homography: Array, ground: shapely.Geometry, facade: Facade) -> Row:
+    return {
+        "facade_id": facade.id,
+        "homography": json.dumps(homography.ravel().tolist()),
+        "bounds": json.dumps(ground.bounds),
+    }
+
+
+def _write(package: Package, row: Row, camera: shapely.Point | None, old: Row | None) -> None:
+    rows, points = [row | {"run_id": package.token}], np.array([camera], object)
+    if old is None:
         package.insert(VIEWS, rows, points)
     else:  # a camera that a person has put on the map stays there
-        package.update(VIEWS, [fid], rows, None if camera is None else points)
-        package.delete(PICTURES, package.read(PICTURES, view_id=shared["view_id"]).fids)
-    picture = {"kind": "wall", "building_id": facade.building_id, "temperatures": view.temperatures}
-    package.insert(PICTURES, [shared | picture | view.picture.fields])
+        package.update(VIEWS, [old["fid"]], rows, None if camera is None else points)
+        package.delete(PICTURES, package.read(PICTURES, view_id=row["view_id"]).fids)
 
 
 def _follow(package: Package, old: Row, view: WallView, facade: Facade) -> None:
     """When a picture gets another scale or its first place, move all that people did on it, deletions included."""
-    former = np.array(json.loads(old["homography"])).reshape(3, 3)
-    if old["facade_id"] == facade.id and not facade.is_changed and np.allclose(former, view.homography, atol=1e-12):
+    former, is_same = homography_of(old), (old["facade_id"], old["view_id"]) == (facade.id, view.row["view_id"])
+    if is_same and not facade.is_changed and np.allclose(former, view.homography, atol=1e-12):
         return
     step = view.homography @ np.linalg.inv(former)
     source, target = (

@@ -242,7 +242,7 @@ def test_on_real_frames_the_paper_marks_a_third_and_the_default_little(real_data
     celsius = open_thermogram(frames[0], Reading(scale=0.025, offset=-100)).read((0, 0, 640, 512))
     assert_mixture_is_scikit_learns(celsius[::3, ::3])
     assert abnormal(celsius, np.isfinite(celsius), 1)[0].mean() > 0.25
-    found = geofacade.facade(frames, out, scale=0.025, offset=-100)
+    found = geofacade.facade(frames, out, scale=0.025, offset=-100, separate=True)
     assert 0 < found["outline"].area.sum() / len(frames) / celsius.size < 0.06
 
 

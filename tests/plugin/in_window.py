@@ -114,7 +114,7 @@ def step_install_from_zip():
     iface.mainWindow().findChild(QWidget, "Browser").hide()
     pyplugin_installer.instance().installFromZipFile(str(next(WORK.glob("*.zip"))))
     names = {each.name() for each in core.QgsApplication.processingRegistry().providerById("geofacade").algorithms()}
-    assert names >= {"survey", "detect", "facade", "batch", "compare", "map", "report", "learn", "train"}
+    assert names >= {"survey", "detect", "facade", "mosaic", "batch", "compare", "map", "report", "learn", "train"}
     assert dock().isVisible()
     for name in names:
         assert core.QgsApplication.processingRegistry().algorithmById(f"geofacade:{name}").shortHelpString()
@@ -222,7 +222,7 @@ def step_review_by_keys_with_undo():
     QTest.keyClick(tab.list, Qt.Key.Key_R)
     finished()
     assert [stored("buildings")[fid][name] for name in ("condition", "note")] == ["CC1", TEXT]
-    assert "CC1" in tab.list.topLevelItem(0).text(2)
+    assert "CC1" in tab.list.topLevelItem(0).text(3)
 
 
 def step_learn_from_reviews():
@@ -293,6 +293,26 @@ def step_a_wall_by_clicks():
     shoot("wall", tab.viewer)
     tab.viewer.close()
     shoot("walls")
+
+
+def step_several_frames_with_corners_on_their_mosaic():
+    tab, before = dock().walls, shown("facade_anomalies").featureCount()
+    press(tab.draw_button)
+    click_map(700000, 2679850)
+    click_map(700012, 2679850)
+    tab.pictures.setFilePath(" ".join(f'"{path}"' for path in sorted(FOLDER.glob("frames/*.tif"))))
+    assert press(tab.corners_button) == ""
+    view = tab.picker.picture
+    width, height = view.scene.image.width(), view.scene.image.height()
+    assert width > 1.5 * height
+    for x, y in ((0.1, 0.1), (0.9, 0.1), (0.9, 0.9), (0.1, 0.9)):
+        QTest.mouseClick(view, LEFT, PLAIN, view.to_screen().map(QPointF(x * width, y * height)).toPoint())
+    tab.picker.up.setValue(12 * height / width)
+    tab.picker.accept()
+    assert press(tab.run_button) == ""
+    assert (tab.viewer.views.count(), tab.viewer.views.currentText()) == (2, "00 and 7 more")
+    assert shown("facade_anomalies").featureCount() == before + 1
+    tab.viewer.close()
 
 
 def step_rerun_with_the_layers_open_reviewed_and_being_edited():
@@ -392,14 +412,14 @@ def step_batch_mode():
     algorithm = core.QgsApplication.processingRegistry().createAlgorithmById("geofacade:report")
     dialog = BatchAlgorithmDialog(algorithm, iface.mainWindow())
     dialog.show()
-    panel = dialog.mainWidget()
+    panel, context = dialog.mainWidget(), core.QgsProcessingContext()
     for number in range(2):
         while panel.batchRowCount() <= number:
             panel.addRow()
-        panel.setRowValues(
-            number,
-            {"INPUT": SURVEY, "LANGUAGE": number, "OUTPUT": str(WORK / f"{number}.html")},
-            dialog.processingContext(),
+        for name, value in (("INPUT", SURVEY), ("LANGUAGE", number)):
+            panel.wrappers[number][panel.parameter_to_column[name]].setParameterValue(value, context)
+        panel.tblParameters.cellWidget(number + 1, panel.parameter_to_column["OUTPUT"]).setValue(
+            str(WORK / f"{number}.html")
         )
     dialog.runAlgorithm()
     until((WORK / "1.html").exists)

@@ -22,7 +22,11 @@ def test_it_imports_only_qgis_and_the_standard_library_and_nothing_that_qt_6_lac
     attributes = [ast.unparse(node) for node in NODES if isinstance(node, ast.Attribute)]
     scopes = {name.rpartition(".")[0] for name in attributes}
     unscoped = {name for name in attributes if re.fullmatch(r"Q\w+\.[A-Z][a-z]\w+", name) and name not in scopes}
-    assert unscoped == {"QgsMapLayerProxyModel.Filter", "QgsProcessingParameterDefinition.Flag"}  # which are scopes
+    assert {name.partition(".")[2] for name in unscoped} == {
+        "Filter",
+        "Flag",
+        "SaveVectorOptions",
+    }  # which are no values
     assert [name for name in attributes if name.endswith(".exec_")] == []
 
 

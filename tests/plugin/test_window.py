@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from frames import along, write_frames
 from scenes import SAMPLE, command, read
 
 from geofacade.networks.runtime import model_path
@@ -33,6 +34,7 @@ def window(tmp_path_factory, torch, qgis_program):
     for name in ("village.tif", "facade.tif"):
         shutil.copy(SAMPLE / name, folder)
     shutil.copy(SAMPLE / "village.buildings.geojson", folder / "labels.geojson")
+    write_frames(folder / "frames", along(8))
     shutil.copy(model_path("buildings"), work)
     (folder / "register.csv").write_text("Listed houses\nid;x;y\nR-1;700100;2679900\nR-2;700020;2679867\n")
     (settings := work / "profiles/default/QGIS/QGIS3.ini").parent.mkdir(parents=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,7 +16,7 @@ from rasterio.windows import Window
 
 from geofacade.arrays import Array
 from geofacade.errors import InputError
-from geofacade.facades.files.rasters import MAX_FRAME_PX, MAX_PIXELS, opened
+from geofacade.facades.files.rasters import MARK, MAX_FRAME_PX, MAX_PIXELS, PHOTO_MOSAIC, opened
 from geofacade.facades.files.shot import read_shot
 from geofacade.facades.files.thermogram import WallPicture
 from geofacade.geo.bands import Bands
@@ -59,7 +60,10 @@ def read_photograph(path: Path) -> Photograph:
             raise InputError(f"{path} is past the limit of {MAX_PIXELS:,} pixels. Split it by wall.")
         bands, size, is_placed = Bands.of(dataset), dataset.shape[::-1], not dataset.transform.is_identity
         is_plain = dataset.driver == "JPEG" or (max(size) <= MAX_FRAME_PX and dataset.driver != "GTiff")
-        place = {"transform": dataset.transform, "crs": dataset.crs and CRS(dataset.crs.to_wkt())} if is_placed else {}
+        place: dict[str, Any] = (
+            {"transform": dataset.transform, "crs": dataset.crs and CRS(dataset.crs.to_wkt())} if is_placed else {}
+        )
+        place |= {"is_mosaic": dataset.tags().get(MARK) == PHOTO_MOSAIC}
         stretch = (0, 65535 if bands.needs_stretch else 255)
     shot = read_shot(path)
     if is_plain and not is_placed and not bands.needs_stretch and size[0] * size[1] <= _MOST_DECODED:

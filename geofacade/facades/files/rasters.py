@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -12,23 +12,27 @@ import cv2
 import numpy as np
 import rasterio
 from pyproj import CRS
-from rasterio.errors import NotGeoreferencedWarning
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from geofacade.arrays import Array
-from geofacade.errors import InputError
+from geofacade.errors import InputError, OutputError
 from geofacade.facades.files.overlays import drawn_over, find_bar
 from geofacade.facades.files.palettes import choose_palette, levels
 from geofacade.facades.files.radiometry import TO_CELSIUS, Optics, Reading, Unit, as_celsius, usual_unit
 from geofacade.facades.files.shot import Shot, from_tags, read_shot
 from geofacade.facades.files.thermogram import NotThermalError, PhotographError, Thermogram, upright
+from geofacade.files import replacing
 from geofacade.geo.bands import Bands
 from geofacade.geo.chunks import Box
 from geofacade.geo.sheet import GDAL_OPTIONS, reading
 
 MARK = "geofacade"
-"""The tag of the files that `temperatures` writes."""
+"""The tag of the files that `temperatures` and `mosaic` write."""
+PHOTO_MOSAIC = "mosaic of photographs"
+RELATIVE = "least_contrast"
+"""The tag of a mosaic whose floats are no degrees."""
 
 MAX_PIXELS = 20_000_000_000
 MAX_FRAME_PX = 2048
@@ -54,6 +58,34 @@ def opened(path: Path) -> Iterator[DatasetReader]:
             yield dataset
 
 
+def check_tiff(target: Path, sources: Sequence[Path], command: str) -> None:
+    """Refuse a name that anything has but an earlier output of a command."""
+    if target.suffix.lower() not in (".tif", ".tiff") or target.is_dir():
+        raise InputError(f"{target} is not the name of a TIFF. Give a file name that ends in .tif.")
+    if not target.exists() or not target.stat().st_size:
+        return
+    try:
+        with opened(target) as dataset:
+            is_ours = dataset.tags().get(MARK, "").startswith(command)
+    except InputError:
+        is_ours = False
+    if not is_ours or any(source.exists() and target.samefile(source) for source in sources):
+        raise InputError(
+            f"{target} is the input, or was not written by this command, and was left as it is. Give another name."
+        )
+
+
+@contextmanager
+def saving_tiff(target: Path) -> Iterator[Path]:
+    """Yield a file to write, which takes a TIFF's place once it is whole."""
+    try:
+        with replacing(target) as partial:
+            yield partial
+    except RasterioError as error:
+        raise OutputError(f"{target} could not be saved ({error}). Check the free space and your rights.") from error
+    target.with_name(f"{target.name}.aux.xml").unlink(missing_ok=True)  # QGIS's statistics of the former values
+
+
 def read_raster(path: Path, options: Reading) -> Thermogram:
     """Read a frame whole, and of a mosaic only enough to know what its values mean."""
     with opened(path) as dataset:
@@ -62,6 +94,8 @@ def read_raster(path: Path, options: Reading) -> Thermogram:
         size, bands, is_placed = dataset.shape[::-1], Bands.of(dataset), not dataset.transform.is_identity
         if dataset.width * dataset.height > MAX_PIXELS:
             raise InputError(f"{path} is past the limit of {MAX_PIXELS:,} pixels. Split it by wall.")
+        if (mark := dataset.tags().get(MARK)) == PHOTO_MOSAIC:
+            raise PhotographError(f"{path} is a {mark}, with no temperatures. Use the thermal camera's frames.")
         is_frame = max(size) <= MAX_FRAME_PX
         is_picture = not bands.needs_stretch and not (
             options.conversion and dataset.driver == "GTiff" and not _is_rgb(bands)
@@ -77,7 +111,7 @@ def read_raster(path: Path, options: Reading) -> Thermogram:
             else _measurements(dataset, sample, options)
         )
         shot = from_tags(dataset.tags()) if MARK in dataset.tags() else read_shot(path) if is_frame else Shot()
-        fields |= {"path": path, "shot": shot}
+        fields |= {"path": path, "shot": shot, "is_mosaic": mark == "mosaic"}
         if is_placed:
             fields |= {"transform": dataset.transform, "crs": CRS(dataset.crs.to_wkt()) if dataset.crs else None}
     if is_frame:
@@ -134,13 +168,13 @@ def _measurements(
     stated = next((unit for unit, names in _UNITS.items() if re.fullmatch(names, word)), None)
     scale, offset, is_float = dataset.scales[0], dataset.offsets[0], dataset.dtypes[0].startswith("float")
     known = sample[::3, ::3][np.isfinite(sample[::3, ::3]) & (sample[::3, ::3] > -200)]
-    unit = stated or (usual_unit(known * scale + offset) if is_float or scale != 1 else None)
+    unit = stated or (usual_unit(known * scale + offset) if (is_float or scale != 1) and RELATIVE not in tags else None)
     own = unit and (scale * TO_CELSIUS[unit][0], offset * TO_CELSIUS[unit][0] + TO_CELSIUS[unit][1])
     if not (conversion := options.conversion or own):
         return lambda values: values, {
             "kind": "counts",
             "why_relative": _NO_SCALE,
-            "least_contrast": 4 * (not is_float),
+            "least_contrast": float(tags.get(RELATIVE, 4 * (not is_float))),
         }
     if known.size and not -100 < (middle := np.median(known) * conversion[0] + conversion[1]) < 150:
         raise InputError(f"{dataset.name} would be at {middle:,.0f} °C. Check --scale, --offset and --unit.")

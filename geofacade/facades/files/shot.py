@@ -13,7 +13,7 @@ from typing import Any
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-_MEASURES = ("longitude", "latitude", "altitude_m", "heading_deg", "pitch_deg")
+_MEASURES = ("longitude", "latitude", "altitude_m", "heading_deg", "pitch_deg", "height_m", "focal_mm")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +28,10 @@ class Shot:
     heading_deg: float | None = None
     """Clockwise from north."""
     pitch_deg: float | None = None
+    height_m: float | None = None
+    """Above the point of take-off."""
+    focal_mm: float | None = None
+    """As on 35 mm film."""
     orientation: int = 1
 
 
@@ -45,7 +49,7 @@ def read_shot(path: Path) -> Shot:
     latitude = _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef), 90)
     has_fix = longitude is not None and latitude is not None and (longitude, latitude) != (0, 0)
     altitude, is_below = _number(gps.get(GPS.GPSAltitude)), gps.get(GPS.GPSAltitudeRef) in (1, b"\1")
-    headings = _angle(xmp, "GimbalYawDegree"), _number(gps.get(GPS.GPSImgDirection))
+    headings = _noted(xmp, "GimbalYawDegree"), _number(gps.get(GPS.GPSImgDirection))
     return Shot(
         camera=(model if make.partition(" ")[0].lower() in model.lower() else f"{make} {model}").strip() or None,
         time=_time(details.get(Base.DateTimeOriginal)),
@@ -53,7 +57,9 @@ def read_shot(path: Path) -> Shot:
         latitude=latitude if has_fix else None,
         altitude_m=altitude and altitude * (-1 if is_below else 1) if has_fix else None,
         heading_deg=next((round(heading % 360, 2) for heading in headings if heading is not None), None),
-        pitch_deg=_angle(xmp, "GimbalPitchDegree"),
+        pitch_deg=_noted(xmp, "GimbalPitchDegree"),
+        height_m=_noted(xmp, "RelativeAltitude"),
+        focal_mm=_number(details.get(Base.FocalLengthIn35mmFilm)),
         orientation=exif[Base.Orientation] or 1,
     )
 
@@ -82,7 +88,7 @@ def _degrees(parts: Any, side: Any, most: float) -> float | None:
     return None if numbers[0] is None or angle > most else -angle if str(side)[:1] in ("S", "W") else angle
 
 
-def _angle(xmp: bytes, name: str) -> float | None:
+def _noted(xmp: bytes, name: str) -> float | None:
     found = re.search(rf'{name}(?:="|>)([-+\d.]+)'.encode(), xmp)
     return _number(found and found[1])
 

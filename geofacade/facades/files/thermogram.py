@@ -46,6 +46,8 @@ class WallPicture:
     transform: Affine | None = None
     """Of a georeferenced mosaic."""
     crs: CRS | None = None
+    is_mosaic: bool = False
+    """Whether `mosaic` wrote it."""
 
     def __post_init__(self) -> None:
         if min(self.size) < LEAST_SIDE_PX:

@@ -3,7 +3,6 @@
 import difflib
 import glob
 import re
-import unicodedata
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.geo.coordinates import coordinate
 from geofacade.geo.remote import Url
-from geofacade.geo.tables import BLANKS, read_sheet
+from geofacade.geo.tables import BLANKS, bare, read_sheet
 from geofacade.geo.vectors import source_file
 from geofacade.jobs.batching.paths import typed_path
 from geofacade.jobs.batching.villages import Village, WallJob
@@ -89,19 +88,15 @@ def in_list(source: Path) -> list[Village]:
     return villages
 
 
-def _bare(heading: str) -> str:
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", unicodedata.normalize("NFKC", heading).casefold().replace("ç", "c"))
-
-
 def _columns(heading: list[str]) -> dict[str, int]:
     """Of two columns with one meaning, the one under our own word counts."""
-    words = sorted(enumerate(map(_bare, heading)), key=lambda each: each[1] not in _OTHER_HEADINGS)
+    words = sorted(enumerate(map(bare, heading)), key=lambda each: each[1] not in _OTHER_HEADINGS)
     columns = {_HEADINGS[word]: index for index, word in reversed(words) if word in _HEADINGS}
     return columns if "village" in columns and {"orthophoto", "pictures"} & set(columns) else {}
 
 
 def _check_headings(heading: list[str], path: Path) -> None:
-    words = list(map(_bare, heading))
+    words = list(map(bare, heading))
     for cell, word in zip(heading, words, strict=True):
         if word in _HEADINGS and words.count(word) > 1:
             raise InputError(f"{path} has two columns named {cell!r}. Rename or delete one.")

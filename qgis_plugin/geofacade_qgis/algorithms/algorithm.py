@@ -81,6 +81,8 @@ class EngineAlgorithm(_Described):
         finally:  # a batch may have finished some villages
             if self.command.layers:
                 on_main_thread(lambda: layers.reload(files))
+        for names in result.get("left_out", ()):
+            feedback.pushWarning(tr("Left out: {names}", names=", ".join(names)))
         failed = [village for village in result.get("villages", ()) if village["error"]]
         for village in failed:
             feedback.reportError(f"{village['village']}: {village['error']}", False)

@@ -61,6 +61,7 @@ def _of_a_wall() -> list[Text]:
         Text("SIDE", tr("The way that the wall faces (N, NE, … or degrees)")),
         Text("WALL", tr("Or the wall's ends, left to right from outside (X1,Y1,X2,Y2)")),
         Crs("CRS", tr("Their coordinate system, if not the survey's"), is_advanced=True),
+        Switch("SEPARATE", tr("Do not join frames that overlap")),
         Switch("INSIDE", tr("The camera stood indoors")),
         Number("INDOOR", tr("Air inside (°C)"), is_advanced=True),
         Number("OUTDOOR", tr("Air outside (°C)"), is_advanced=True),
@@ -77,6 +78,10 @@ def _of_pictures() -> list[Text]:
         Number("PIXEL_SIZE", tr("Metres a pixel, in a face-on picture")),
         Text("CORNERS", tr("Or a rectangle's four corners in pixels (X1,Y1,…,X4,Y4)")),
         Text("SIZE", tr("That rectangle's size in metres (WIDTH,HEIGHT)")),
+        Text("LENGTH", tr("Or two pixels and their distance (X1,Y1,X2,Y2,METRES)")),
+        Text("FRAME", tr("The frame whose pixels those are, if not the mosaic's")),
+        File("CONTROL", tr("Or a table of control points")),
+        File("CALIBRATION", tr("Lens calibration"), is_advanced=True),
         Number("EMISSIVITY", tr("Emissivity"), is_advanced=True),
         Number("REFLECTED", tr("Reflected temperature (°C)"), is_advanced=True),
         Number("SCALE", tr("For counts: °C is count × scale + offset"), is_advanced=True),
@@ -131,6 +136,14 @@ def commands() -> list[Command]:
             ),
             [*_of_pictures(), *_of_a_wall(), output],
             ("facade_anomalies",),
+        ),
+        Command(
+            "mosaic",
+            tr("Join the frames of a wall"),
+            tr(
+                "Joins overlapping thermograms or photographs of one wall into one face-on picture, without the camera's drift and vignetting."
+            ),
+            [*_of_pictures(), Output("OUTPUT", tr("Mosaic"), detail="TIFF (*.tif)")],
         ),
         Command(
             "refresh",

@@ -98,6 +98,8 @@ class Runner(QWidget):
             feedback.said.append(problem)
             self._finish(feedback, done, False, {})
             return
+        if name != "refresh":  # which follows by itself, and must not wipe what is still to be read
+            self.say("")
         task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, feedback)
         self._running = name, feedback, context, task  # none of which may be collected while it runs
         feedback.progressChanged.connect(self._advance)
@@ -117,7 +119,8 @@ class Runner(QWidget):
     def _finish(self, feedback: _Feedback, done: Done | None, is_ok: bool, results: dict[str, Any]) -> None:
         self._ended, self._running = self._running, None  # QGIS still uses them after this signal
         self._progress.hide()
-        self.say(tr("Cancelled.") if feedback.isCanceled() else "\n".join(feedback.said), is_error=not is_ok)
+        if feedback.said or not is_ok:
+            self.say(tr("Cancelled.") if feedback.isCanceled() else "\n".join(feedback.said), is_error=not is_ok)
         self.idle.emit()
         if is_ok and done:
             done(json.loads(results.get("RESULT", "{}")))

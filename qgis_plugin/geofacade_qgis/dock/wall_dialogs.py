@@ -39,7 +39,8 @@ class WallViewer(QDialog):
         self._path, self._chosen = path, anomaly
         self.views.clear()
         for view in rows_of(opened(path, "views")):
-            self.views.addItem(str(view["source"]), view.get("view_id"))
+            if not view.get("mosaic_id"):
+                self.views.addItem(str(view["source"]), view.get("view_id"))
         self.views.setCurrentIndex(self.views.findData(view_id) if view_id or anomaly else 0)
         self._draw()
         self.show()

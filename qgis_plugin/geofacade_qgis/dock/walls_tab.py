@@ -136,8 +136,14 @@ class WallsTab(QWidget):
             picker.accepted.connect(lambda: self._set_corners(picker.parameters))
             picker.open()
 
-        if files := self._files():
-            self._dock.runner.start("preview", {"INPUT": files[0], "OUTPUT": QgsProcessing.TEMPORARY_OUTPUT}, ask)
+        def draw(picture: dict[str, Any]) -> None:
+            self._dock.runner.start("preview", {"INPUT": picture["path"], **temporary}, ask)
+
+        files, temporary = self._files(), {"OUTPUT": QgsProcessing.TEMPORARY_OUTPUT}
+        if len(files) > 1:  # the corners are then clicked on their mosaic, which the engine makes again for the run
+            self._dock.runner.start("mosaic", {"IMAGES": files, **temporary}, draw)
+        elif files:
+            draw({"path": files[0]})
 
     def _set_corners(self, corners: dict[str, str]) -> None:
         self._corners = corners
@@ -148,7 +154,10 @@ class WallsTab(QWidget):
             self._dock.runner.start("refresh", {"INPUT": path, "LOAD": False}, self._dock.show_totals)
             views = layers.rows_of(layers.opened(path, "views"))
             latest = max(layers.rows_of(layers.opened(path, "runs")), key=lambda run: run["fid"])["run_id"]
-            self.viewer.show_wall(path, next((each["view_id"] for each in views if each["run_id"] == latest), None))
+            self.viewer.show_wall(
+                path,
+                next((each["view_id"] for each in views if each["run_id"] == latest and not each["mosaic_id"]), None),
+            )
 
         if not ((path := self._dock.needed_path()) and (files := self._files())):
             return

@@ -1,0 +1,1 @@
+"""Overlapping frames of a wall as one face-on picture."""

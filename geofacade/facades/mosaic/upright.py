@@ -1,0 +1,84 @@
+"""The face-on view of a plane, from the wall's own lines and from how a camera sees any plane.
+
+Lines alone leave the ratio of width to height open. That follows from the frames: in each, a step along the wall and
+a step up it must be equally long, and at right angles, before a camera of one focal length.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from geofacade.arrays import Array
+from geofacade.facades.mosaic.frames import Frame, mapped
+
+_USUAL_FOCAL = 1.1  # in longer sides
+_FRAMES = 24
+_SCALES = np.radians([8, 3, 1, 0.5])
+_LEAST_LINES = 4
+
+
+@dataclass(frozen=True)
+class Upright:
+    """The step from the frames' plane to a face-on one."""
+
+    homography: Array
+    focal: float
+    has_lines: bool
+    """Whether both level and plumb lines bear it out."""
+
+
+def unsquare(cameras: Array, focals: Array) -> Array:
+    """Return how far from equal, and from square, the plane's axes are before each camera."""
+    along, up = np.moveaxis(_axes(cameras, focals), 2, 0)
+    faults = np.stack([(along**2 - up**2).sum(axis=1), 2 * (along * up).sum(axis=1)], axis=1)
+    return np.asarray(faults / (along**2 + up**2).sum(axis=1, keepdims=True))
+
+
+def _axes(cameras: Array, focals: Array) -> Array:
+    return np.asarray(
+        np.linalg.inv(cameras)[..., :2] / np.column_stack([focals, focals, np.ones(len(focals))])[..., None]
+    )
+
+
+def upright(frames: Sequence[Frame], places: Array) -> Upright:
+    """Find the face-on view of some arranged frames."""
+    chosen = np.unique(np.linspace(0, len(frames) - 1, _FRAMES).astype(int)).tolist()
+    cameras = np.array([places[index] @ frames[index].from_centre for index in chosen])
+    middles = cameras[:, :2, 2] / cameras[:, 2:, 2]
+    start = np.linalg.inv(cameras[np.hypot(*(middles - np.median(middles, axis=0)).T).argmin()])
+    cameras = start @ cameras
+    found = [frames[index].lines for index in chosen]
+    lines = np.concatenate([mapped(start @ places[index], own) for index, own in zip(chosen, found, strict=True)])
+    lengths = np.concatenate([np.hypot(*(own[:, 1] - own[:, 0]).T) for own in found])
+    weights = np.sqrt(lengths / lengths.sum()) * 30 if len(lines) else lengths
+    lens = frames[0].lens
+    focal, doubt = (lens.focal_px[1] / max(lens.size), 0.005) if lens else (_USUAL_FOCAL, 1.0)
+
+    def turns(values: Array) -> Array:
+        """Each line's angle to the horizontal."""
+        steps = np.diff(mapped(_homography(values), lines), axis=1)[:, 0]
+        return np.asarray(np.arctan2(steps[:, 1], steps[:, 0]))
+
+    def misfits(values: Array, scale: float) -> Array:
+        turned, focals = _homography(values) @ cameras, np.full(len(cameras), focal * np.exp(values[5]))
+        axes = _axes(turned, focals)
+        facing = (axes[:, 2] / np.sqrt((axes**2).sum(axis=(1, 2)) * len(axes))[:, None]).ravel()
+        square = unsquare(turned, focals).ravel()
+        off = (turns(values) + np.pi / 4) % (np.pi / 2) - np.pi / 4
+        return np.concatenate(
+            [weights * np.tanh(off / scale / 2), np.arcsinh(square / 0.01), facing, [values[4], values[5] / doubt]]
+        )
+
+    values = np.zeros(6)
+    for scale in _SCALES:
+        values = scipy.optimize.least_squares(misfits, values, args=(scale,), method="lm", max_nfev=200).x
+    level, plumb = (np.count_nonzero(np.abs(each(turns(values))) < 2 * _SCALES[-1]) for each in (np.sin, np.cos))
+    return Upright(_homography(values) @ start, focal * np.exp(values[5]), bool(min(level, plumb) >= _LEAST_LINES))
+
+
+def _homography(values: Array) -> Array:
+    left, down, shear, stretch, turn, _ = values
+    rotation = np.array([[np.cos(turn), -np.sin(turn), 0], [np.sin(turn), np.cos(turn), 0], [0, 0, 1]])
+    return np.asarray(rotation @ np.array([[np.exp(stretch), shear, 0], [0, np.exp(-stretch), 0], [left, down, 1]]))
