@@ -46,7 +46,7 @@ def by_network(photos):
 
 
 def by_command(photos, output):
-    found, samples = geofacade.facade([photo.picture for photo in photos], output, kind="photo"), []
+    found, samples = geofacade.facade([photo.picture for photo in photos], output, kind="photo", separate=True), []
     views = {view["source"]: view for view in found.attrs["views"]}
     for photo in photos:
         own, matrix = found[found["source"] == photo.name], json.loads(views[photo.name]["homography"])
@@ -76,7 +76,10 @@ def main(scratch):
     table(["Class", "Pictures", "Box mAP50", "Mask mAP50", "`facade`: precision", "Recall", "Pictures flagged"], rows)
     sound = {name: [photo.picture for photo in held_out(name)] for name in ("cmp", "hslu")}
     sound["campus"] = sorted(FOLDER.parent.glob("thermal/campus/*_V.jpg"))
-    results = {name: geofacade.facade(paths, scratch / f"{name}.gpkg", kind="photo") for name, paths in sound.items()}
+    results = {
+        name: geofacade.facade(paths, scratch / f"{name}.gpkg", kind="photo", separate=True)
+        for name, paths in sound.items()
+    }
     rows = [(name, len(sound[name]), len(found), found["source"].nunique()) for name, found in results.items()]
     table(["Sound facades", "Pictures", "Findings", "Pictures flagged"], rows)
 

@@ -83,9 +83,13 @@ def main():
     lines = {
         "`geofacade facade`, one frame": (1, [*command, paths[1], *counts]),
         "`geofacade facade`, 45 frames": (45, [*command, house, *counts]),
+        "`geofacade facade --separate`, 45 frames": (45, [*command, house, *counts, "--separate"]),
         "`geofacade.facade()`, 45 frames": (45, [sys.executable, "-c", API, house, output]),
         "`--method bridge`, 45 frames": (45, [*command, house, *counts, "--method", "bridge"]),
-        "`geofacade facade`, 60 frames, each with its photograph": (60, [*command, house.with_name("campus")]),
+        "`geofacade facade`, 60 frames, each with its photograph": (
+            60,
+            [*command, house.with_name("campus"), "--separate"],
+        ),
         "`geofacade facade`, 10 photographs of 12 megapixels": (0, [*command, photos]),
         "`geofacade facade`, a mosaic of 210 megapixels": (640, [*command, mosaic]),
         "Only decoding that mosaic": (640, [sys.executable, "-c", DECODE, mosaic]),

@@ -55,7 +55,12 @@ def findings(source, scratch, weather, method, masked, degrees):
         scratch / "components" if masked else None,
     )
     found = geofacade.facade(
-        source if degrees else scratch / "counts", output, method=method, conditions=weather, components=components
+        source if degrees else scratch / "counts",
+        output,
+        method=method,
+        conditions=weather,
+        components=components,
+        separate=True,
     )
     by_frame = {}
     for view in found.attrs["views"]:

@@ -82,7 +82,7 @@ def along(count, seed=0, step_m=None):
 
 def write_frames(folder, cameras, wall=None, distortion=None, prefix="", tags=None):
     folder.mkdir(exist_ok=True)
-    paths = [folder / f"{prefix}{number:02}.tif" for number in range(len(cameras))]
+    paths = [folder / f"{prefix}{number:0{2 + (len(cameras) > 100)}}.tif" for number in range(len(cameras))]
     for path, camera in zip(paths, cameras, strict=True):
         write_tiff(path, camera.frame(drawn_wall() if wall is None else wall, distortion), tags=tags and tags(camera))
     return paths

@@ -3,7 +3,14 @@
 import csv
 from xml.etree import ElementTree
 
+import cv2
 import numpy as np
+import shapely
+from walls import write_tiff
+
+from geofacade.facades.files.opening import open_thermogram
+from geofacade.facades.files.radiometry import Reading
+from geofacade.facades.mosaic.frames import mapped
 
 COUNTS = {"scale": 0.025, "offset": -100}
 
@@ -54,3 +61,14 @@ class House:
                 np.array([[focal, 0, 320], [0, focal, 256], [0, 0, 1]]) @ (turn @ pose[:3, :3]).T @ axes
             )
         return result
+
+    def write_implanted(self, folder):
+        """Write the frames as °C with a patch that is 2 K warmer, and return that in the wall's plane."""
+        folder.mkdir(exist_ok=True)
+        implant = shapely.Point(5.95, 2.05).buffer(0.3)
+        for name, homography in self.homographies().items():
+            celsius = open_thermogram(self.folder / f"{name}.tiff", Reading(**COUNTS)).read((0, 0, 640, 512))
+            ring = np.rint(16 * (mapped(homography, shapely.get_coordinates(implant)) - 0.5)).astype(np.int32)
+            added = cv2.GaussianBlur(cv2.fillPoly(np.zeros_like(celsius), [ring], 2.0, shift=4), (0, 0), 4)
+            write_tiff(folder / f"{name}.tif", celsius + added)
+        return implant

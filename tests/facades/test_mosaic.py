@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 import pytest
 import rasterio
-import shapely
 from editing import sql
 from frames import MATRIX, PER_M, RIM_M, SIZE, SPOT, VIGNETTING_K, WALL_M, along, drawn_wall, write_frames
 from house import COUNTS, House
@@ -150,7 +149,7 @@ def test_photographs_and_pictures_with_their_own_contrast(tmp_path, out):
 
 def test_facade_reports_an_anomaly_once_and_keeps_reviews_as_frames_come_and_go(frames, tmp_path, out):
     control = write_control(tmp_path / "c.csv")
-    apart = geofacade.facade(frames, out, separate=True)
+    apart = geofacade.facade(frames, out, separate=True, crs=UTM)
     assert (apart["delta_k"] > 1.5).sum() >= 3
     sql(
         out,
@@ -242,13 +241,8 @@ def test_bad_files(frames, tmp_path):
 
 
 def test_the_real_house_with_an_implant(real_data, tmp_path, out):
-    house, implant = House(real_data), shapely.Point(5.5, 0).buffer(0.3)
-    implant = shapely.affinity.translate(implant, 0.45, 2.05)
-    for name, homography in house.homographies().items():
-        celsius = open_thermogram(house.folder / f"{name}.tiff", Reading(**COUNTS)).read((0, 0, 640, 512))
-        ring = np.rint(16 * (mapped(homography, shapely.get_coordinates(implant)) - 0.5)).astype(np.int32)
-        added = cv2.GaussianBlur(cv2.fillPoly(np.zeros_like(celsius), [ring], 2.0, shift=4), (0, 0), 4)
-        write_tiff(tmp_path / f"{name}.tif", celsius + added)
+    house = House(real_data)
+    implant = house.write_implanted(tmp_path)
     frames, control = (
         sorted(tmp_path.glob("*.tif")),
         house.write_control(tmp_path / "control.txt", ("P1", "P3", "P4", "P6")),

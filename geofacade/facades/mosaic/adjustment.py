@@ -12,12 +12,12 @@ import shapely
 from geofacade.arrays import Array, groups_of, linked_groups
 from geofacade.facades.mosaic.frames import Frame, mapped
 from geofacade.facades.mosaic.matching import Link, followed, likely_pairs, matched
-from geofacade.facades.mosaic.upright import unsquare, upright
+from geofacade.facades.mosaic.upright import roughly_upright, unsquare
 from geofacade.inference.workers import in_parallel
 from geofacade.progress import Progress
 
 _FIRST_SCALES_PX, _SCALES_PX = (8, 4, 2, 1), (2, 1, 0.5, 0.5)
-_ASTRAY_PX = 1.5
+_ASTRAY_PX, _ELSEWHERE_PX = 1.5, 100
 _MORE_LINKS = 4
 _DAMPING, _NUDGE = 1e-4, 1e-6
 _NUDGES = np.eye(3) + _NUDGE * np.eye(9)[:8].reshape(8, 3, 3)
@@ -35,10 +35,14 @@ def arranged(frames: Sequence[Frame], workers: int, progress: Progress) -> list[
     firmly = _groups(len(frames), [link for link in links if link.is_firm])
     links = [link for link in links if firmly[link.first] == firmly[link.second]]
     surest = list({(link.first, link.second): link for link in reversed(links)}.values())
-    places, focals = adjusted(frames, _chained(len(frames), surest), links, _FIRST_SCALES_PX), np.ones(len(frames))
+    places, focals = _chained(len(frames), surest), np.ones(len(frames))
+    links = [link for link in links if np.median(errors_px(places, link)) < _ELSEWHERE_PX]
+    places = adjusted(frames, places, links, _FIRST_SCALES_PX)
     groups = [group for group in groups_of(_groups(len(frames), links)) if len(group) > 1]
     for group, view in zip(
-        groups, in_parallel(lambda own: upright([frames[i] for i in own], places[own]), groups, workers), strict=True
+        groups,
+        in_parallel(lambda own: roughly_upright([frames[i] for i in own], places[own]), groups, workers),
+        strict=True,
     ):
         places[group], focals[group] = view.homography @ places[group], view.focal
     places = _as_cameras(frames, places, links, focals)
@@ -82,7 +86,10 @@ def _groups(count: int, links: Sequence[Link]) -> Array:
 def _chained(count: int, links: Sequence[Link]) -> Array:
     """Place the frames along their surest links, outward from the middle of each group."""
     ends = np.array([(link.first, link.second) for link in links], int).reshape(-1, 2)
-    costs = scipy.sparse.csr_array(([1 / link.cells**2 for link in links], tuple(ends.T)), (count, count))
+    costs = scipy.sparse.csr_array(
+        ([1 / link.cells + (not link.is_firm) for link in links], tuple(ends.T)), (count, count)
+    )
+    costs = scipy.sparse.csgraph.minimum_spanning_tree(costs)  # or one false link would be a short cut
     steps = {(link.second, link.first): link.homography for link in links}
     steps |= {(link.first, link.second): np.linalg.inv(link.homography) for link in links}
     places = np.tile(np.eye(3), (count, 1, 1))

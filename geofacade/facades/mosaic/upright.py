@@ -5,7 +5,7 @@ a step up it must be equally long, and at right angles, before a camera of one f
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -42,12 +42,29 @@ def _axes(cameras: Array, focals: Array) -> Array:
     )
 
 
+def roughly_upright(frames: Sequence[Frame], places: Array) -> Upright:
+    """Find the face-on view from the frames around the one whose own pixels the plane is nearest to.
+
+    In a tilted frame's plane, the far end of a long wall lies beyond the horizon.
+    """
+    cameras = np.array([place @ frame.from_centre for frame, place in zip(frames, places, strict=True)])
+    start = np.linalg.inv(cameras[np.abs(places / places[:, 2:, 2:] - np.eye(3)).sum(axis=(1, 2)).argmin()])
+    middles = (start @ cameras)[..., 2]
+    near = np.argsort(np.hypot(*middles[:, :2].T) / np.abs(middles[:, 2]), kind="stable")[: 2 * _FRAMES]
+    view = upright([frames[index] for index in near], start @ places[near])
+    return replace(view, homography=view.homography @ start)
+
+
 def upright(frames: Sequence[Frame], places: Array) -> Upright:
-    """Find the face-on view of some arranged frames."""
+    """Find the face-on view from frames all over a plane that is not far from it."""
     chosen = np.unique(np.linspace(0, len(frames) - 1, _FRAMES).astype(int)).tolist()
     cameras = np.array([places[index] @ frames[index].from_centre for index in chosen])
     middles = cameras[:, :2, 2] / cameras[:, 2:, 2]
-    start = np.linalg.inv(cameras[np.hypot(*(middles - np.median(middles, axis=0)).T).argmin()])
+    (x, y), reach = (
+        np.median(middles, axis=0),
+        np.ptp(middles, axis=0).max() + np.median(np.abs(cameras[:, 0, 0] / cameras[:, 2, 2])),
+    )
+    start = np.array([[1, 0, -x], [0, 1, -y], [0, 0, reach]])
     cameras = start @ cameras
     found = [frames[index].lines for index in chosen]
     lines = np.concatenate([mapped(start @ places[index], own) for index, own in zip(chosen, found, strict=True)])
