@@ -3,6 +3,7 @@
 import itertools
 import os
 import tempfile
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,6 +33,11 @@ def beside(path: Path) -> Iterator[Path]:
             f"{path} could not be saved ({error.strerror or error}). Close it in other programs, and check the free "
             "space and your right to write there."
         ) from error
+
+
+def folded(name: str) -> str:
+    """Return a name as a file system that ignores case sees it."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def unused(path: Path) -> Path:

@@ -71,7 +71,7 @@ class StoredViews:
 
     def __init__(self, package: Package, fits: Callable[[str], bool]) -> None:
         table, self._fits = package.read(VIEWS), fits
-        rows = (row | {"fid": fid} for fid, row in zip(table.fids, table.rows, strict=True))
+        rows: list[Row] = [row | {"fid": fid} for fid, row in zip(table.fids, table.rows, strict=True)]
         self.by_id: dict[str, Row] = {row["view_id"]: row for row in rows if row["view_id"] and row["bounds"]}
         self._known: dict[str, list[Row]] = defaultdict(list)
         for row in self.by_id.values():

@@ -16,10 +16,11 @@ from qgis.core import (
     QgsProviderRegistry,
     QgsRasterLayer,
     QgsRelation,
+    QgsRuleBasedRenderer,
     QgsVectorLayer,
 )
 
-from .words import term, tr
+from .words import language, term, tr
 
 # From the top of the legend down. The first three are loaded even when empty, so that people can draw in them.
 _ALWAYS = ("facade_anomalies", "roof_damage", "buildings")
@@ -105,6 +106,8 @@ def load(path: str, ortho: str | None = None) -> None:
     present = {each.name() for each in QgsProviderRegistry.instance().querySublayers(path)}
     wanted = (opened(path, name) for name in _ORDER if name in present and loaded(path, name) is None)
     layers = [layer for layer in wanted if layer.featureCount() or place_of(layer)[1] in _ALWAYS]
+    for layer in layers:
+        _translate_legend(layer)
     rasters = (layer for layer in project.mapLayers().values() if layer.providerType() == "gdal")
     if ortho and Path(ortho).is_file() and not any(same_file(place_of(layer)[0], ortho) for layer in rasters):
         layers.append(QgsRasterLayer(ortho, Path(ortho).stem))
@@ -116,6 +119,13 @@ def load(path: str, ortho: str | None = None) -> None:
         node.setExpanded(place_of(layer)[1] in ("buildings", "roof_damage", "changes"))
     for name in _ALWAYS[:2]:
         _relate(loaded(path, "buildings"), loaded(path, name))
+
+
+def _translate_legend(layer: Any) -> None:
+    if language() != "en" and isinstance(layer.renderer(), QgsRuleBasedRenderer):
+        for rule in layer.renderer().rootRule().children():
+            if (word := term(key := rule.label().lower().replace(" ", "_"))) != key.replace("_", " "):
+                rule.setLabel(word)
 
 
 def _height(layer: Any) -> int:

@@ -448,6 +448,8 @@ def step_in_chinese_and_unloaded_cleanly():
     shoot("chinese")
     project.clear()
     assert (dock().path, dock().review.list.topLevelItemCount()) == ("", 0)
+    dock().open_survey(SURVEY)
+    assert "CC3 严重病害" in [each.label() for each in shown("buildings").renderer().legendSymbolItems()]
     core.QgsSettings().remove("locale")
     core.QgsSettings().sync()
     assert qgis.utils.unloadPlugin("geofacade_qgis")

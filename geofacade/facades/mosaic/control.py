@@ -49,13 +49,13 @@ class Control:
         images = [row[sheet.columns["image"]] for row in sheet.rows.values()]
         return cls(path, list(sheet.rows), images, values[:, :2], values[:, 2:])
 
-    def on_wall(self, rightward: Array) -> Array:
-        """Return the places in the wall's plane. `rightward` orders the sightings as the pictures show them."""
-        if self.places.shape[1] == 2:
-            return self.places
-        plan = self.places[:, :2] - self.places[:, :2].mean(axis=0)
+    def on_wall(self, rows: list[int], rightward: Array) -> Array:
+        """Return some sightings' places in the wall's plane. `rightward` orders them as the pictures show them."""
+        if (given := self.places[rows]).shape[1] == 2:
+            return given
+        plan = given[:, :2] - given[:, :2].mean(axis=0)
         along = plan @ np.linalg.svd(plan, full_matrices=False)[2][0]
-        places = np.column_stack([along * np.copysign(1, along @ rightward), self.places[:, 2]])
+        places = np.column_stack([along * np.copysign(1, along @ rightward), given[:, 2]])
         return np.asarray(places - places.min(axis=0))
 
 

@@ -14,6 +14,7 @@ from geofacade.facades.mosaic.adjustment import Group
 from geofacade.facades.mosaic.control import Control
 from geofacade.facades.mosaic.frames import Frame, mapped
 from geofacade.facades.plane import Scaling, from_corners
+from geofacade.files import folded
 from geofacade.geo.grid import shifted
 
 _ASTRAY_M = 0.15
@@ -107,9 +108,9 @@ def _of_pixel(pixel_m: float, by: str) -> Metres:
 
 def named(name: str, frames: Sequence[Frame]) -> int | None:
     """Return the frame that a name means, with or without its folder and its ending."""
-    word = re.split(r"[/\\]", name.strip())[-1].casefold()
+    word = folded(re.split(r"[/\\]", name.strip())[-1])
     paths = [frame.picture.path for frame in frames]
-    found = [index for index, path in enumerate(paths) if word in (path.name.casefold(), path.stem.casefold())]
+    found = [index for index, path in enumerate(paths) if word in (folded(path.name), folded(path.stem))]
     if len(found) > 1:
         raise InputError(f"Several frames are named {name}. Rename them, so that it is clear which is meant.")
     return found[0] if found else None
@@ -125,9 +126,7 @@ def _by_control(control: Control, frames: Sequence[Frame], places: Array) -> Met
             f"Fewer than two points of {control.path} are in frames of the mosaic. Check the frames' names."
         )
     found = np.concatenate([mapped(places[owner], frames[owner].located(control.pixels[[row]])) for row, owner in seen])
-    rightward = np.zeros(len(owners))
-    rightward[rows] = found[:, 0] - found[:, 0].mean()
-    wanted = control.on_wall(rightward)[rows]
+    wanted = control.on_wall(rows, found[:, 0] - found[:, 0].mean())
     if _spans_a_plane(np.unique(wanted, axis=0)):
         homography = cv2.findHomography(found, wanted - wanted.mean(axis=0))[0]
         homography = shifted(homography, *wanted.mean(axis=0))

@@ -1,12 +1,13 @@
 """Paths as people type them into a list, and villages' names as names of files."""
 
 import re
-import unicodedata
 from collections.abc import Container
 from itertools import count
 from os.path import exists, isdir
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
+
+from geofacade.files import folded
 
 COUNTY, SUMMARY = "county.gpkg", "summary.csv"
 
@@ -41,11 +42,6 @@ def _whatever_its_case(folder: Path, parts: tuple[str, ...]) -> Path | None:
             part = alike[0]
         folder /= part
     return folder
-
-
-def folded(name: str) -> str:
-    """Return a name as a file system that ignores case sees it."""
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def file_name(village: str, taken: Container[str]) -> str:

@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from geofacade.errors import InputError
-from geofacade.jobs.batching.paths import COUNTY, file_name, folded
+from geofacade.files import folded
+from geofacade.jobs.batching.paths import COUNTY, file_name
 from geofacade.jobs.batching.villages import Village
 from geofacade.store.package import Package
 from geofacade.store.transaction import reading

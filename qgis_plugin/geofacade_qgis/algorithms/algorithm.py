@@ -10,6 +10,7 @@ import qgis.utils
 from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingException,
+    QgsProcessingOutputFile,
     QgsProcessingOutputString,
     QgsProcessingOutputVectorLayer,
     QgsSettings,
@@ -49,7 +50,11 @@ class _Described(QgsProcessingAlgorithm):
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         for parameter in self.command.parameters:
-            self.addParameter(parameter.definition())
+            # The batch dialog fails on the kind of output that QGIS would add for an HTML file.
+            is_plain_file = isinstance(parameter, Output) and parameter.detail
+            self.addParameter(parameter.definition(), not is_plain_file)
+            if is_plain_file:
+                self.addOutput(QgsProcessingOutputFile(parameter.name, parameter.label))
 
 
 class EngineAlgorithm(_Described):
