@@ -17,7 +17,7 @@ from geofacade.facades.files.thermogram import Thermogram
 from geofacade.facades.flights import Sighting, Village
 from geofacade.facades.mosaic.adjustment import arranged
 from geofacade.facades.mosaic.frames import MAX_HELD_BYTES, Frame, held_bytes, is_joinable, mapped
-from geofacade.facades.mosaic.joining import Mosaic, joined
+from geofacade.facades.mosaic.joining import Mosaic, UnfitError, joined, keeps_its_frames
 from geofacade.facades.mosaic.lens import Lens
 from geofacade.facades.mosaic.scale import Metres, Ruler, similarity
 from geofacade.facades.plane import METRES, Scaling
@@ -96,11 +96,19 @@ class Joiner:
             frames = read_frames([subject for subject, _ in pictures], self.lens, self.workers, self.progress)
             groups = arranged(frames, self.workers, self.progress)
             for number, (group, places, links) in enumerate(self.ruler.its_own_first(frames, groups)):
-                sightings = [sighting for index in group.tolist() if (sighting := left.pop(index)[1])]
+                sightings = [sighting for index in group.tolist() if (sighting := left[index][1])]
                 is_ruled = not self.ruler.fits_one or not (number or self._is_ruled)
                 self._is_ruled |= is_ruled
                 measure = partial(self._metres, sightings, is_ruled)
-                mosaic = joined([frames[index] for index in group], places, links, measure, workers=self.workers)
+                try:
+                    mosaic = joined([frames[index] for index in group], places, links, measure, workers=self.workers)
+                except UnfitError:  # as when the frames show a street, and no one plane
+                    if is_ruled and self.ruler.fits_one:
+                        raise
+                    continue
+                if not (keeps_its_frames(mosaic) or (is_ruled and self.ruler.fits_one)):
+                    continue
+                left = {index: each for index, each in left.items() if index not in group}
                 self._mosaics.append([frame.picture.path.name for frame in mosaic.frames])
                 yield self._as_subject(mosaic, sightings, is_ruled)
         self._alone += [subject.picture.path.name for subject, _ in left.values()]
@@ -121,9 +129,8 @@ class Joiner:
         wanted = np.concatenate(
             [mapped(each.plane.homography, own) for each, own in zip(sightings, points, strict=True)]
         )
-        pixel_m = np.hypot(
-            *similarity(found * (1, -1), wanted)[:2, 0]
-        )  # the wall's own lines know better what is level
+        # With no turn, since the wall's own lines know better what is level.
+        pixel_m = np.hypot(*similarity(found * (1, -1), wanted)[:2, 0])
         x, y = np.median(wanted - found * (pixel_m, -pixel_m), axis=0)
         return Metres(np.array([[pixel_m, 0, x], [0, -pixel_m, y], [0, 0, 1]]), _BY_THE_DRONE, is_located=True)
 

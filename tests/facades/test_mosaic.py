@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import rasterio
 from editing import sql
-from frames import MATRIX, PER_M, RIM_M, SIZE, SPOT, VIGNETTING_K, WALL_M, along, drawn_wall, write_frames
+from frames import MATRIX, PER_M, RIM_M, SIZE, SPOT, VIGNETTING_K, WALL_M, Camera, along, drawn_wall, write_frames
 from house import COUNTS, House
 from scenes import EAST, NORTH, UTM, command, read
-from walls import write_tiff
+from walls import photograph, write_tiff
 
 import geofacade
 from geofacade import GeofacadeWarning, InputError
@@ -145,6 +145,25 @@ def test_photographs_and_pictures_with_their_own_contrast(tmp_path, out):
     grey = geofacade.mosaic(sorted(tmp_path.glob("?.png")), tmp_path / "grey.tif")
     assert (grey.unit, grey.overlap_after < 1.5) == ("levels", True)
     assert not open_thermogram(grey.path, Reading()).degrees
+
+
+def test_a_wall_with_no_lines_is_not_distorted_and_keeps_its_crack(tmp_path, out):
+    whole = photograph()
+    for name, half in (("a", whole[:, :420]), ("b", whole[:, 140:] * 0.9)):
+        cv2.imwrite(str(tmp_path / f"{name}.png"), np.uint8(half[..., ::-1]))
+    found = geofacade.facade(tmp_path, out)
+    assert (list(found["class"]), list(found["source"])) == (["crack"], ["a and 1 more"])
+    with pytest.warns(GeofacadeWarning, match="may not be face-on"):
+        done = geofacade.mosaic(tmp_path, tmp_path / "wall.tif")
+    assert (done.height, done.width) == pytest.approx(whole.shape[:2], abs=6)
+
+
+def test_a_close_up_is_not_reduced_to_the_scale_of_the_whole(tmp_path):
+    for number, camera in enumerate([*CAMERAS[2:5], Camera(5.5, out=3.3)]):
+        cv2.imwrite(
+            str(tmp_path / f"{number}.jpg"), np.uint8(camera.frame(drawn_wall())[..., None].clip(0, 12) * (13, 16, 20))
+        )
+    assert geofacade.mosaic(tmp_path, tmp_path / "a.tif", kind="photo").left_out == [["3.jpg"]]
 
 
 def test_facade_reports_an_anomaly_once_and_keeps_reviews_as_frames_come_and_go(frames, tmp_path, out):

@@ -115,6 +115,11 @@ def held_bytes(subject: Subject) -> int:
     return 4 * pixels // subject.reduction**2 + 4 * pixels * isinstance(subject.picture, Thermogram) + 2**20
 
 
+def zoom(place: Array, frame: Frame) -> float:
+    """Return the size, in a plane, of the working pixel in a frame's middle."""
+    return float(np.sqrt(abs(np.linalg.det(place) / (place[2] @ (*frame.size / 2, 1)) ** 3)))
+
+
 def mapped(homography: Array, points: Array) -> Array:
     """Apply a projective matrix to points."""
     scaled = points @ homography[:, :2].T + homography[:, 2]

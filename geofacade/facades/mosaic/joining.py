@@ -10,16 +10,20 @@ from geofacade.arrays import Array
 from geofacade.errors import InputError
 from geofacade.facades.mosaic.adjustment import errors_px
 from geofacade.facades.mosaic.canvas import painted
-from geofacade.facades.mosaic.frames import Frame, mapped
+from geofacade.facades.mosaic.frames import Frame, mapped, zoom
 from geofacade.facades.mosaic.levels import Levels, as_colours, levels_of
 from geofacade.facades.mosaic.matching import Link
-from geofacade.facades.mosaic.scale import Metres, zoom
+from geofacade.facades.mosaic.scale import Metres
 from geofacade.facades.mosaic.upright import upright
 
 MAX_PIXELS = 400_000_000
 _MOST_STRETCH = 3.0
 
 Measure = Callable[[Sequence[Frame], Array, tuple[int, int]], Metres | None]
+
+
+class UnfitError(InputError):
+    """A mosaic would be far too large, or too small."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +86,16 @@ def joined(
     )
 
 
+def keeps_its_frames(mosaic: Mosaic) -> bool:
+    """Whether next to all of each frame is in a mosaic, and none is much reduced."""
+    for frame, place in zip(mosaic.frames, mosaic.places, strict=True):
+        depths = frame.corners @ place[2, :2] + place[2, 2]
+        zooms = np.linalg.det(place) / depths**3 * (frame.size[0] / frame.values.shape[1]) ** 2
+        if zooms.min() < _MOST_STRETCH**-2 or zooms.max() > _MOST_STRETCH**2 * zooms.min() * 4:
+            return False
+    return True
+
+
 def _fitted(frames: Sequence[Frame], places: Array, pixel: float | None) -> tuple[Array, tuple[int, int], Affine]:
     """Return places on a canvas that just holds the frames, its size, and the step from its pixels to the plane."""
     pairs, shown = list(zip(frames, places, strict=True)), []
@@ -93,7 +107,7 @@ def _fitted(frames: Sequence[Frame], places: Array, pixel: float | None) -> tupl
     (low, high), pixel = np.percentile(np.concatenate(shown), [0, 100], axis=0), pixel or usual
     width, height = np.ceil((high - low) / pixel).tolist()
     if not 16 <= min(width, height) <= width * height <= MAX_PIXELS:
-        raise InputError(
+        raise UnfitError(
             f"The mosaic would have {width:,.0f} × {height:,.0f} pixels, and the limit is {MAX_PIXELS:,}. Check the "
             "scale and --resolution, or join the wall in parts."
         )

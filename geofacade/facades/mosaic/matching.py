@@ -9,7 +9,7 @@ import numpy as np
 
 from geofacade.arrays import Array
 from geofacade.facades.methods.pixels import middle, warped
-from geofacade.facades.mosaic.frames import Frame, mapped
+from geofacade.facades.mosaic.frames import Frame, mapped, zoom
 
 _NEXT, _ALIKE, _WORDS = 4, 3, 32
 _RATIO = 0.85
@@ -18,6 +18,7 @@ _LEAST_MATCHES = 10
 _CELL_PX = 32
 _AGREES, _DISTINCT = 0.5, 0.15
 _FIRM = 0.3
+_CLOSE_UP = 1.6
 _MOST_APART_S = 3600
 _ASIDE_PX, _STEPS = 5, ((1, 1), (0, 1), (2, 1), (1, 0))
 _LEAST_CELLS, _LEAST_SHARE = 10, 0.1
@@ -89,7 +90,7 @@ def matched(frames: Sequence[Frame], pair: tuple[int, int]) -> list[Link]:
 def followed(frames: Sequence[Frame], pair: tuple[int, int], guess: Array) -> Link | None:
     """Match two frames all over their overlap from a good guess, unless their fine patterns disagree."""
     first, second = frames[pair[0]], frames[pair[1]]
-    if not _is_plausible(guess, first):
+    if not _is_plausible(guess, first) or _is_close_up(guess, first, second):
         return None
     laid = warped(second.detail, np.linalg.inv(guess), first.detail.shape, borderValue=(128,))
     grid = (np.mgrid[: len(laid) // _CELL_PX, : laid.shape[1] // _CELL_PX].reshape(2, -1).T[:, ::-1] + 0.5) * _CELL_PX
@@ -117,6 +118,12 @@ def followed(frames: Sequence[Frame], pair: tuple[int, int], guess: Array) -> Li
         int(agreeing.sum()),
         middle(here[inside]) > _FIRM,
     )
+
+
+def _is_close_up(homography: Array, first: Frame, second: Frame) -> bool:
+    """Whether one photograph is from much nearer. At the other's scale, its fine cracks would be lost."""
+    scale = zoom(homography, first) * second.values.shape[1] / second.size[0] * first.size[0] / first.values.shape[1]
+    return first.values.ndim == 3 and max(scale, 1 / scale) > _CLOSE_UP
 
 
 def _is_plausible(homography: Array, frame: Frame) -> bool:

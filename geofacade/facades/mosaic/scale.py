@@ -12,7 +12,7 @@ from geofacade.errors import InputError
 from geofacade.facades.files.thermogram import WallPicture
 from geofacade.facades.mosaic.adjustment import Group
 from geofacade.facades.mosaic.control import Control
-from geofacade.facades.mosaic.frames import Frame, mapped
+from geofacade.facades.mosaic.frames import Frame, mapped, zoom
 from geofacade.facades.plane import Scaling, from_corners
 from geofacade.files import folded
 from geofacade.geo.grid import shifted
@@ -95,11 +95,6 @@ class Ruler:
         if (np.abs(points / size - 0.5) > 0.6).any():
             raise InputError(f"The points lie outside the mosaic, which has {size[0]} × {size[1]} pixels. Check them.")
         return points
-
-
-def zoom(place: Array, frame: Frame) -> float:
-    """Return the size, in a plane, of the working pixel in a frame's middle."""
-    return float(np.sqrt(abs(np.linalg.det(place) / (place[2] @ (*frame.size / 2, 1)) ** 3)))
 
 
 def _of_pixel(pixel_m: float, by: str) -> Metres:

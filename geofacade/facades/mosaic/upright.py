@@ -16,7 +16,8 @@ from geofacade.facades.mosaic.frames import Frame, mapped
 _USUAL_FOCAL = 1.1  # in longer sides
 _FRAMES = 24
 _SCALES = np.radians([8, 3, 1, 0.5])
-_LEAST_LINES = 4
+_LEAST_LINES, _MOST = 6, 0.45
+_BOUNDS = np.array([2, 2, 1, 0.7, 0.8, 1.3])
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def upright(frames: Sequence[Frame], places: Array) -> Upright:
         steps = np.diff(mapped(_homography(values), lines), axis=1)[:, 0]
         return np.asarray(np.arctan2(steps[:, 1], steps[:, 0]))
 
-    def misfits(values: Array, scale: float) -> Array:
+    def misfits(values: Array, scale: float, weights: Array) -> Array:
         turned, focals = _homography(values) @ cameras, np.full(len(cameras), focal * np.exp(values[5]))
         axes = _axes(turned, focals)
         facing = (axes[:, 2] / np.sqrt((axes**2).sum(axis=(1, 2)) * len(axes))[:, None]).ravel()
@@ -88,11 +89,18 @@ def upright(frames: Sequence[Frame], places: Array) -> Upright:
             [weights * np.tanh(off / scale / 2), np.arcsinh(square / 0.01), facing, [values[4], values[5] / doubt]]
         )
 
-    values = np.zeros(6)
-    for scale in _SCALES:
-        values = scipy.optimize.least_squares(misfits, values, args=(scale,), method="lm", max_nfev=200).x
-    level, plumb = (np.count_nonzero(np.abs(each(turns(values))) < 2 * _SCALES[-1]) for each in (np.sin, np.cos))
-    return Upright(_homography(values) @ start, focal * np.exp(values[5]), bool(min(level, plumb) >= _LEAST_LINES))
+    def fitted(weights: Array, scales: Array) -> Array:
+        values, limits = np.zeros(6), {"bounds": (-_BOUNDS, _BOUNDS), "ftol": 1e-5, "max_nfev": 30}
+        for scale in scales:
+            values = scipy.optimize.least_squares(misfits, values, args=(scale, weights), **limits).x
+        return values
+
+    # A few cracks or branches can always be turned level and plumb, at any cost to the picture.
+    values = fitted(weights, _SCALES) if len(lines) >= 2 * _LEAST_LINES else np.zeros(6)
+    level, plumb = (np.abs(each(turns(values))) < 2 * _SCALES[-1] for each in (np.sin, np.cos))
+    has_lines = min(level.sum(), plumb.sum()) >= _LEAST_LINES and lengths[level | plumb].sum() > _MOST * lengths.sum()
+    values = values if has_lines else fitted(0 * weights, _SCALES[:1])
+    return Upright(_homography(values) @ start, focal * np.exp(values[5]), bool(has_lines))
 
 
 def _homography(values: Array) -> Array:

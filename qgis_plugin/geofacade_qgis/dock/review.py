@@ -91,7 +91,9 @@ class Review:
         if not self._unsaved:
             return False
         while self._unsaved:
-            self._write(*self._unsaved[0])
+            item, values = self._unsaved[0]
+            if layers.rows_of(self.sources[item.layer], [item.row["fid"]]):  # a rerun or a person may have removed it
+                self._write(item, values)
             self._unsaved.popleft()
         return True
 
