@@ -17,7 +17,7 @@ from geofacade.facades.files.thermogram import Thermogram
 from geofacade.facades.flights import Sighting, Village
 from geofacade.facades.mosaic.adjustment import arranged
 from geofacade.facades.mosaic.frames import MAX_HELD_BYTES, Frame, held_bytes, is_joinable, mapped
-from geofacade.facades.mosaic.joining import Mosaic, UnfitError, joined, keeps_its_frames
+from geofacade.facades.mosaic.joining import Mosaic, UnfitError, joined, keeps_its_frames, warn_if_askew
 from geofacade.facades.mosaic.lens import Lens
 from geofacade.facades.mosaic.scale import Metres, Ruler, similarity
 from geofacade.facades.plane import METRES, Scaling
@@ -108,6 +108,8 @@ class Joiner:
                     continue
                 if not (keeps_its_frames(mosaic) or (is_ruled and self.ruler.fits_one)):
                     continue
+                if mosaic.metres and self.ruler.length is not None:
+                    warn_if_askew(mosaic)
                 left = {index: each for index, each in left.items() if index not in group}
                 self._mosaics.append([frame.picture.path.name for frame in mosaic.frames])
                 yield self._as_subject(mosaic, sightings, is_ruled)

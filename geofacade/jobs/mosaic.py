@@ -1,17 +1,16 @@
 """Overlapping frames of one wall as one face-on picture."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from geofacade.errors import GeofacadeWarning, InputError
+from geofacade.errors import InputError
 from geofacade.facades.files.opening import Kind
 from geofacade.facades.files.radiometry import Reading, Unit
 from geofacade.facades.files.rasters import check_tiff, saving_tiff
 from geofacade.facades.mosaic.adjustment import arranged
 from geofacade.facades.mosaic.frames import MAX_HELD_BYTES, held_bytes, is_joinable
-from geofacade.facades.mosaic.joining import joined
+from geofacade.facades.mosaic.joining import joined, warn_if_askew
 from geofacade.facades.mosaic.lens import Lens
 from geofacade.facades.mosaic.tiffs import write_mosaic
 from geofacade.facades.plane import Scaling
@@ -140,9 +139,7 @@ def mosaic(
         names = [str(each.picture.path) for each in frames]
     alone = sorted(set(range(len(frames))).difference(*(own.tolist() for own, _, _ in groups)))
     left_out = [[names[index] for index in own] for own, _, _ in others] + [[names[index]] for index in alone]
-    if not made.has_lines and not (made.metres and made.metres.is_located):
-        message = "The wall shows too few level and plumb lines, so it may not be face-on. Give --corners or --control."
-        warnings.warn(message, GeofacadeWarning, stacklevel=2)
+    warn_if_askew(made)
     return Joined(
         path=target,
         width=made.values.shape[1],

@@ -1,5 +1,6 @@
 """From the frames of one wall to its mosaic."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 from affine import Affine
 
 from geofacade.arrays import Array
-from geofacade.errors import InputError
+from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.facades.mosaic.adjustment import errors_px
 from geofacade.facades.mosaic.canvas import painted
 from geofacade.facades.mosaic.frames import Frame, mapped, zoom
@@ -84,6 +85,13 @@ def joined(
         levels=levels,
         error_px=float(np.median(np.concatenate([errors_px(places, link) for link in links]))),
     )
+
+
+def warn_if_askew(mosaic: Mosaic) -> None:
+    """Say so if nothing bears out the face-on view."""
+    if not mosaic.has_lines and not (mosaic.metres and mosaic.metres.is_located):
+        message = "The wall shows too few level and plumb lines, so it may not be face-on. Give --corners or --control."
+        warnings.warn(message, GeofacadeWarning, stacklevel=3)
 
 
 def keeps_its_frames(mosaic: Mosaic) -> bool:

@@ -18,6 +18,8 @@ from geofacade.facades.mosaic.matching import Link
 _CELL_PX = 8
 _SAMPLES = 150
 _TERMS = 5
+_USUAL_VIGNETTE = {"degrees": 2.0, "photograph": 0.15}
+_ALIKE_SAMPLES = 50  # neighbouring ones share their errors
 
 
 @dataclass(frozen=True)
@@ -78,15 +80,19 @@ def levels_of(frames: Sequence[Frame], places: Array, links: Sequence[Link]) -> 
     terms, values = (np.concatenate(each) for each in zip(*samples, strict=True))
     differences = values[:, 0] / gains[owners[:, :1]] - values[:, 1] / gains[owners[:, 1:]]
     design = scipy.sparse.hstack([_incidence(len(frames), owners), terms], format="csr")
-    weights, damping = np.ones(len(terms)), scipy.sparse.diags_array([1e-6] * len(frames) + [0.02] * _TERMS)
+    # Frames that have hardly moved say little of the vignette, which is then kept small. All colours have the same.
+    usual = _USUAL_VIGNETTE.get(frames[0].family) or float(values.std()) + 1e-6
+    weights, left, mean = np.ones(len(terms)), np.zeros(1), differences.mean(axis=1, keepdims=True)
     for _ in range(6):
-        weighted = design.T * weights
-        solved = scipy.sparse.linalg.splu((weighted @ design + damping).tocsc()).solve(weighted @ differences)
-        left = np.abs(design @ solved - differences).mean(axis=1)
+        doubt = 0.02 + _ALIKE_SAMPLES * (middle(left) / usual) ** 2
+        weighted, damping = design.T * weights, scipy.sparse.diags_array([1e-6] * len(frames) + [doubt] * _TERMS)
+        normal, own = (weighted @ design + damping).tocsc(), slice(len(frames))
+        vignette = scipy.sparse.linalg.splu(normal).solve(weighted @ mean)[len(frames) :]
+        offsets = scipy.sparse.linalg.splu(normal[own, own]).solve((weighted @ (differences - terms @ vignette))[own])
+        left = np.abs(offsets[owners[:, 0]] - offsets[owners[:, 1]] + terms @ vignette - differences).mean(axis=1)
         weights = 1 / (1 + (left / (2 * middle(left) + 1e-9)) ** 2)
-    offsets = solved[: len(frames)] - np.median(solved[: len(frames)], axis=0)
     before = np.abs(values[:, 0] - values[:, 1]).mean(axis=1)
-    return Levels(gains, offsets, solved[len(frames) :], middle(before), middle(left))
+    return Levels(gains, offsets - np.median(offsets, axis=0), vignette, middle(before), middle(left))
 
 
 def _samples(frames: Sequence[Frame], places: Array, coarse: Sequence[Array], link: Link) -> tuple[Array, Array]:

@@ -53,6 +53,8 @@ class ReviewTab(QWidget):
         self.grade.activated.connect(lambda: self._decide())
         self.kind.activated.connect(lambda index: self._decide(**{"class": self.kind.itemData(index)}))
         self.kind.lineEdit().returnPressed.connect(self._name_class)
+        for box in (self.scope, self.grade, self.kind):  # or the next key would choose in the box
+            box.activated.connect(lambda: self.list.setFocus())
         self.note.editingFinished.connect(self._keep_typed)
         self.note.returnPressed.connect(self.list.setFocus)
         dock.runner.idle.connect(self.save)
