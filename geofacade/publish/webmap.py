@@ -71,9 +71,7 @@ class WebMap(folium.Map):
 
     def __init__(self, title: str, near: Path | None) -> None:
         """`near` is a folder on the disk where the map will be saved."""
-        super().__init__(
-            tiles=None, prefer_canvas=True, zoom_control=False, font_size="14px", max_zoom=24, zoom_snap=0.5
-        )
+        super().__init__(tiles=None, prefer_canvas=True, zoom_control=False, font_size="14px", zoom_snap=0.5)
         self._scratch = tempfile.TemporaryDirectory(prefix=".geofacade-", dir=near)
         self.folder = Path(self._scratch.name, "files")
         self.folder.mkdir()

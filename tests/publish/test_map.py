@@ -147,13 +147,16 @@ def test_reviewed_only_calls_no_doubtful_roof_sound_and_leaves_no_old_picture(vi
     assert [each["values"] for each in data_of(page)["buildings"]] == [["CC3 major symptoms", "1"]]
 
 
-def test_many_villages_and_imagery_that_has_moved(tmp_path, stand_ins):
+def test_many_villages_and_imagery_that_has_moved(tmp_path, stand_ins, visit):
     for number, crs in enumerate((UTM, "EPSG:25832")):
-        write_village(tmp_path / f"in/{number}.tif", number, crs=crs)
+        write_village(tmp_path / f"in/{number}.tif", 200 * number, hole_m=2, crs=crs)
     done, page = geofacade.batch(tmp_path / "in", tmp_path / "out", workers=1, **stand_ins), tmp_path / "map.html"
     for source in (done.folder, done.county, list(done.folder.glob("*.gpkg"))):
         geofacade.map(source, page)
         assert [len(data_of(page)[name]) for name in ("buildings", "imagery", "villages")] == [6, 2, 2]
+    county = visit(page)
+    county.get_by_text("1", exact=True).click()  # its name, 200 km from the other's
+    county.wait_for_selector("img.leaflet-tile-loaded", state="attached")
     (tmp_path / "in").rename(tmp_path / "moved")
     with pytest.warns(GeofacadeWarning, match=r"0\.tif and 1 more was not found.*--ortho"):
         geofacade.map(done.folder, page)

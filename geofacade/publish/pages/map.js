@@ -23,6 +23,7 @@ function showSurvey(map, data) {
 
   // Imagery
 
+  Object.assign(map.options, { minZoom: 0, maxZoom: 23 }); // or the tiles of one village would set the limits
   map.createPane("orthophoto").style.zIndex = 250;
   const Tiles = L.TileLayer.extend({
     format({ x, y, z }) {
