@@ -27,7 +27,7 @@ _OFFLINE = ("NewConnectionError", "ProxyError", "timed out", "SSLError", "Connec
 class _Installer:
     def __init__(self, feedback: Any) -> None:
         self._feedback, self._packages = feedback, 0
-        self._environment = _proxy() | clean_environment()
+        self._environment = _proxy() | clean_environment() | {"PIP_QUIET": "0"}  # its lines are the progress
         self.folder = location.private_folder() / "env"
         self.said: list[str] = []
 
