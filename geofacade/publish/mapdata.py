@@ -91,7 +91,7 @@ def _building(building: Building, fields: Sequence[str], texts: Texts, folder: P
 def _wall(wall: Wall, texts: Texts, folder: Path) -> dict[str, object]:
     anomalies = [
         _finding(FACADE_ANOMALIES, row, texts)
-        | {"at": point and [round(point.centroid.y, 7), round(point.centroid.x, 7)]}
+        | {"at": [round(point.centroid.y, 7), round(point.centroid.x, 7)] if point else None}
         for row, point in zip(wall.anomalies.rows, wall.anomalies.geometries, strict=True)
     ]
     return {"title": wall.title(texts), "picture": _saved(wall.svg(texts), folder), "anomalies": anomalies}
