@@ -25,7 +25,7 @@ from geofacade.facades.recognition import numbers_of
 from geofacade.facades.subject import Subject, tiles_of
 from geofacade.files import replacing
 from geofacade.geo.outlines import regions, trace
-from geofacade.jobs.options import PathLike, as_path, as_paths, worker_count
+from geofacade.jobs.options import PathLike, as_path, as_paths, maybe_path, worker_count
 from geofacade.jobs.subjects import Files, warn_of_unregistered
 from geofacade.networks.runtime import Device
 
@@ -83,7 +83,7 @@ def components(
     if source.is_dir():
         raise InputError(f"{source} is a folder. Name one picture.")
     networks = Networks(as_paths(models), device=device, workers=worker_count(None))
-    files = Files.of([source], None, None if visible is None else as_path(visible))
+    files = Files.of([source], None, maybe_path(visible))
     (subject,) = files.subjects(Reading(), kind, Scaling())
     numbers, picture = _numbers(subject, networks), subject.picture
     networks.warn_of_unused()

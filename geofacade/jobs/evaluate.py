@@ -16,7 +16,7 @@ from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.geo.grid import transformed
 from geofacade.geo.outlines import multipolygons
 from geofacade.geo.vectors import source_file
-from geofacade.jobs.options import PathLike, as_path, as_paths, check_confidence, worker_count
+from geofacade.jobs.options import PathLike, as_path, as_paths, check_confidence, maybe_path, worker_count
 from geofacade.labels.confusion import Outcome, confusion_matrix, outcomes
 from geofacade.labels.data import read_data
 from geofacade.labels.flags import Flags, Trial, flags_by_class
@@ -107,7 +107,7 @@ def evaluate(
     """
     check_confidence(conf)
     truths = as_paths(truth)
-    source, region = as_path(found), None if area is None else as_path(area)
+    source, region = as_path(found), maybe_path(area)
     if str(found) in bundled_models() or source.suffix.lower() in (".onnx", ".pt"):
         runtime = load_model(found, device=device, workers=worker_count(None)).runtime
         gathered = _from_model(runtime, truths, region, class_field, (resolution, pixel_size), progress)

@@ -10,7 +10,7 @@ import shapely
 
 from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.geo.outlines import multipolygons
-from geofacade.jobs.options import PathLike, as_path, worker_count
+from geofacade.jobs.options import PathLike, as_path, maybe_path, worker_count
 from geofacade.labels.names import spellings
 from geofacade.networks.output import check_model_output, save_with_spec
 from geofacade.networks.runtime import bundled_models, load_model, model_path
@@ -72,7 +72,7 @@ def learn(
     InputError
         If a model is asked for, and fewer than two classes have two examples.
     """
-    path, target, workers = as_path(gpkg), None if output is None else as_path(output), worker_count(workers)
+    path, target, workers = as_path(gpkg), maybe_path(output), worker_count(workers)
     if target:
         check_model_output(target, [path, *bundled_models().values()])
     with reading(path) as package:

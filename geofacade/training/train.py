@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from geofacade.errors import InputError
-from geofacade.jobs.options import PathLike, as_path, as_paths
+from geofacade.jobs.options import PathLike, as_path, as_paths, maybe_path
 from geofacade.labels.data import Data, read_data
 from geofacade.networks.output import check_model_output
 from geofacade.networks.runtime import Device, bundled_models, require_torch, resolved
@@ -105,7 +105,7 @@ def train(
             raise InputError(f"The recipe {recipe} takes no --area, --class-field, --resolution or --pixel-size.")
         teach = _for_walls(recipe, paths, where)
     else:
-        ground = None if area is None else as_path(area)
+        ground = maybe_path(area)
         kinds = {"styles": recipe == "style", "roofs": recipe == "damage"}
         teach = _for_ground(recipe, read_data(paths, area=ground, class_field=class_field, **kinds), where)
     work.mkdir(parents=True, exist_ok=True)
