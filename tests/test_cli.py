@@ -9,6 +9,7 @@ from damage_scenes import write_scene
 from scenes import ROOFS, WATCHED, command, read
 
 import geofacade
+from geofacade.cli.words import words
 
 
 def test_survey_with_json_and_awkward_names(tmp_path, stand_in):
@@ -97,3 +98,12 @@ def test_a_terminal_gets_a_progress_bar_with_the_time_left(ortho, stand_in, out)
     os.close(screen)
     os.close(terminal)
     assert all(part in shown for part in (b"100%", b"0:00:00", b"5 buildings"))
+
+
+def test_on_windows_only_a_star_is_a_pattern(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a [1].jpg", "a 1.jpg", "b 1.gpkg"):
+        (tmp_path / name).touch()
+    kept = ["b [1].gpkg", "100%% $PATH", "none*.png"]
+    assert words(["a [1]*", "*.jpg", *kept], "win32") == ["a [1].jpg", "a 1.jpg", "a [1].jpg", *kept]
+    assert words(["*.jpg"], "linux") == ["*.jpg"]
