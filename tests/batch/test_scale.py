@@ -1,7 +1,9 @@
+import copy
 import json
 import os
 import pickle
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -18,7 +20,12 @@ from scenes import command, read
 
 import geofacade
 from geofacade import InputError
-from geofacade.jobs.batching import parts, pools
+from geofacade.jobs.batching import cluster, parts, pools
+from geofacade.jobs.batching.records import Record
+from geofacade.jobs.batching.tasks import Planner
+from geofacade.jobs.batching.villages import Village
+from geofacade.jobs.batching.work import work
+from geofacade.jobs.surveyor import Choices, Order
 
 
 def until(holds, seconds=120):
@@ -97,7 +104,7 @@ def test_a_cluster_gives_the_same_results_even_when_a_worker_is_killed(county, t
         for name in ("large", "two", "county"):
             assert findings(tmp_path / f"out/{name}.gpkg") == findings(county / f"local/{name}.gpkg")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pools, "CONNECT_S", 0.5)
+        patch.setattr(cluster, "CONNECT_S", 0.5)
         with pytest.raises(InputError, match="No Dask scheduler"):
             geofacade.batch(county / "2.tif", tmp_path / "other", **options)
 
@@ -141,3 +148,62 @@ def test_a_cloud_optimised_geotiff_by_url(tmp_path, stand_ins):
         assert max(row["damage_m2"] for row in read(done.county)) == pytest.approx(9, abs=1)
     with serving(tmp_path / "web", ranges=False) as (address, _), pytest.raises(InputError, match="parts of files"):
         geofacade.survey(f"{address}/a.tif", tmp_path / "b.gpkg")
+
+
+def test_a_job_that_is_given_out_again_does_not_repeat_what_was_saved(tmp_path, stand_ins):
+    path = tmp_path / "a.gpkg"
+    village = Village(name="a", mark="", ortho=write_village(tmp_path / "a.tif"))
+    task = Planner(Order(output=path, choices=Choices(**stand_ins))).task(village, path, Record(name="a", mark=""))
+    first, second = (work(copy.deepcopy(task), 1) for _ in range(2))
+    assert (second.errors, second.run_id, len(read(path, "runs"))) == ([], first.run_id, 1)
+
+
+@pytest.fixture
+def small_cluster():
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=2, silence_logs=100, **options) as made:
+        yield made
+
+
+def worker_name(threads):
+    return distributed.get_worker().name
+
+
+def end_worker(threads):
+    worker = distributed.get_worker()
+    worker.loop.add_callback(worker.batched_stream.abort)  # all that the scheduler sees of a death
+    time.sleep(1)
+
+
+def test_a_worker_with_several_threads_gets_no_second_job_while_another_is_free(small_cluster, tmp_path):
+    with cluster.cluster(small_cluster.scheduler_address, tmp_path) as pool:
+        done = dict(pool.finish({"first": worker_name, "second": worker_name}, lambda: None))
+    assert {future.result() for future in done.values()} == {0, 1}
+
+
+def test_a_job_that_kills_its_workers_says_so(small_cluster, tmp_path):
+    small_cluster.scheduler.allowed_failures = 0
+    with cluster.cluster(small_cluster.scheduler_address, tmp_path) as pool:
+        done = dict(pool.finish({"fatal": end_worker}, lambda: None))
+    assert "--memory-limit" in str(done["fatal"].exception())
+
+
+def test_a_lost_scheduler_ends_the_batch_with_a_sentence(small_cluster, tmp_path, stand_ins, monkeypatch):
+    def stop_it(stage, done, total):
+        if stage == "Villages":
+            small_cluster.close()
+
+    monkeypatch.setattr(cluster, "CONNECT_S", 1)
+    options = {"scheduler": small_cluster.scheduler_address, "progress": stop_it, **stand_ins}
+    with pytest.raises(geofacade.GeofacadeError, match="is gone"):
+        geofacade.batch(write_village(tmp_path / "a.tif"), tmp_path / "out", **options)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no signal to a group of processes")
+def test_ctrl_c_ends_every_process_with_one_line(county, tmp_path, stand_ins):
+    line = [sys.executable, "-m", "geofacade", "batch", county / "large.vrt", "-o", tmp_path, *as_options(stand_ins)]
+    with subprocess.Popen([*line, "--workers", "2"], stderr=subprocess.PIPE, start_new_session=True) as process:
+        until(lambda: any(tmp_path.glob(".parts/large/[!.]*")))
+        os.killpg(process.pid, signal.SIGINT)
+        said = process.communicate(timeout=60)[1]  # which ends only when no process has the pipe
+    assert (process.returncode, said) == (1, b"Error: Interrupted.\n")

@@ -1,18 +1,15 @@
 """Giving out a batch's villages: small ones whole, and the largest in parts."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
-from geofacade.jobs.batching.pools import Pool, cluster, here, process_count, processes
+from geofacade.jobs.batching.cluster import cluster
+from geofacade.jobs.batching.pools import Pool, Stopped, here, process_count, processes
 from geofacade.jobs.batching.tasks import Task
 from geofacade.jobs.batching.work import Outcome, work
 from geofacade.progress import Progress
-
-
-class _Cancelled(BaseException):
-    """What the progress function raised, on its way past the handler of one village's errors."""
 
 
 def dispatch(
@@ -31,18 +28,15 @@ def dispatch(
         try:
             progress(f"{name}: {stage}", done, total)
         except Exception as error:
-            raise _Cancelled(error) from error
+            raise Stopped(error) from error
 
-    with _pool(tasks, folder, scheduler, cores) as pool:
+    with _unwrapping(), _pool(tasks, folder, scheduler, cores) as pool:
         share = sum(sizes.values()) / pool.size() / 2 if pool else 0  # more would leave the others idle at the end
         order = sorted(tasks, key=lambda key: -sizes[key])
         from_here = [key for key in order if pool is None or (tasks[key].is_large and sizes[key] > share)]
         for key in from_here:
             tick()
-            try:
-                outcome = work(tasks[key], cores, pool=pool, progress=partial(report, tasks[key].order.village))
-            except _Cancelled as cancelled:
-                raise cancelled.args[0] from None
+            outcome = work(tasks[key], cores, pool=pool, progress=partial(report, tasks[key].order.village))
             left.remove(key)
             yield key, outcome
         jobs = {key: partial(work, tasks[key]) for key in order if key in left}
@@ -53,6 +47,14 @@ def dispatch(
                 left.remove(key)
                 yield key, outcome
         tick()
+
+
+@contextmanager
+def _unwrapping() -> Iterator[None]:
+    try:
+        yield
+    except Stopped as stopped:
+        raise stopped.args[0] from None
 
 
 def _pool(

@@ -1,4 +1,4 @@
-"""Who does the work: this process, some processes on this machine, or a Dask cluster."""
+"""Who does the work: this process, or some processes on this machine."""
 
 import gc
 import math
@@ -14,8 +14,7 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from geofacade.errors import GeofacadeError, InputError
-from geofacade.version import __version__
+from geofacade.errors import GeofacadeError
 
 _Key = TypeVar("_Key")
 _Result = TypeVar("_Result")
@@ -23,9 +22,17 @@ _Result = TypeVar("_Result")
 Job = Callable[[int], _Result]
 """Work that can be pickled, and is called with the number of threads that it may use."""
 
-CONNECT_S, WORKERS_S = 10, 120
 _TICK_S = 0.5
-_ONE_AT_A_TIME = threading.Lock()
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    # loky replaces a process that has grown by 300 MB since its first job, as any does with a larger village.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "2000000000",
+}
+
+
+class Stopped(BaseException):
+    """Carries the error that ends the whole batch past the handler of one village's errors."""
 
 
 @dataclass(frozen=True)
@@ -71,12 +78,12 @@ def processes(count: int, cores: int) -> Iterator[Pool]:
     import loky  # unlike multiprocessing, it does not run the user's script again in each process
 
     threads, (lifeline, _held) = math.ceil(cores / count), multiprocessing.Pipe(duplex=False)
-    quiet = {name: os.environ.get(name, "1") for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")}
+    environment = {name: os.environ.get(name, value) for name, value in _ENVIRONMENT.items()}
     started: list[Any] = []
     idle, closed = SimpleQueue[Any](), threading.Event()
 
     def fresh() -> Any:
-        started.append(loky.ProcessPoolExecutor(1, initializer=_set_up, initargs=(lifeline,), env=quiet))
+        started.append(loky.ProcessPoolExecutor(1, initializer=_set_up, initargs=(lifeline,), env=environment))
         return started[-1]
 
     def call(job: Job[Any]) -> Any:
@@ -95,7 +102,8 @@ def processes(count: int, cores: int) -> Iterator[Pool]:
 
     for _ in range(count):
         idle.put(fresh())
-    with _held, lifeline, ThreadPoolExecutor(count) as callers:
+    # The lifeline is cut before the callers are awaited, which also ends a process that starts at the last moment.
+    with ThreadPoolExecutor(count) as callers, _held, lifeline:
         try:
             yield Pool(lambda job: callers.submit(call, job), lambda: count)
         finally:
@@ -115,44 +123,3 @@ def _set_up(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(50_000)
     threading.Thread(target=watch, daemon=True).start()
-
-
-@contextmanager
-def cluster(address: str, folder: os.PathLike[str]) -> Iterator[Pool]:
-    """Connect to a Dask scheduler, which gives a dead worker's job to another."""
-    try:
-        import distributed
-    except ImportError as error:
-        raise InputError('--scheduler needs Dask. Install the cluster extra: pip install ".[cluster]".') from error
-    try:
-        client = distributed.Client(address, timeout=CONNECT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give the address that it "
-            "prints, such as tcp://10.0.0.1:8786."
-        ) from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=WORKERS_S)
-        except TimeoutError as error:
-            raise InputError(f"The scheduler at {address} has no workers. Start some: dask worker {address}") from error
-        executor = client.get_executor(pure=False)
-        try:
-            yield Pool(
-                lambda job: executor.submit(_on_worker, job, __version__, os.fspath(folder)),
-                lambda: len(client.nthreads()),
-            )
-        finally:
-            executor.shutdown(wait=False)
-
-
-def _on_worker(job: Job[_Result], version: str, folder: str) -> _Result:
-    import distributed
-
-    worker = distributed.get_worker()
-    if version != __version__:
-        raise InputError(f"The worker {worker.address} has geofacade {__version__}. Install {version} there.")
-    if not os.path.isdir(folder):  # noqa: PTH112
-        raise InputError(f"The worker {worker.address} does not see {folder}. Mount the storage there at that path.")
-    with _ONE_AT_A_TIME:  # a job uses all of the worker's threads, and records the whole process's warnings
-        return job(worker.state.nthreads)

@@ -17,6 +17,7 @@ from geofacade.inference.loop import Scanner
 from geofacade.jobs.batching.checkpoints import Checkpoints
 from geofacade.jobs.batching.parts import InspectorInParts, ScannerInParts, styles_in_parts
 from geofacade.jobs.batching.pools import Pool, here
+from geofacade.jobs.batching.records import Record
 from geofacade.jobs.batching.tasks import Task
 from geofacade.jobs.surveyor import Surveyor
 from geofacade.networks.runtime import Model
@@ -63,8 +64,14 @@ class Outcome:
 
 def work(task: Task, threads: int, *, pool: Pool | None = None, progress: Progress = silent) -> Outcome:
     """Survey a village and examine its walls, as far as that is not done. `pool` takes the parts of a large one."""
-    outcome = Outcome()
-    if task.needs_survey:
+    outcome, is_asked = Outcome(), task.needs_survey
+    with outcome.noting():
+        # Dask and loky give a job out again when its worker dies, which may have saved some of it.
+        if stored := Record.of(task.order.output):
+            task = replace(task, record=replace(stored, mark=task.record.mark))
+        if is_asked and not task.needs_survey:
+            outcome.run_id = task.record.runs[-1]
+    if task.needs_survey and not outcome.errors:
         with outcome.noting():
             if task.is_large:
                 folder = task.order.output.parent / PARTS_FOLDER / task.order.output.stem
