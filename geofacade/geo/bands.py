@@ -63,57 +63,55 @@ class Bands:
         return len(self.colours) == 1 and self.needs_stretch and self.dtype != "uint16"
 
     def read_values(self, dataset: DatasetReader, window: Window) -> tuple[Array, Array | None]:
-        """Return the colour bands, then any alpha, as rows × columns × bands; and what else marks valid pixels."""
+        """Return the colour bands as they are stored, as rows × columns × bands; and what marks the valid pixels."""
         indexes = [*self.colours, self.alpha] if self.alpha else list(self.colours)
-        shape = (window.height, window.width, len(indexes))
         valid = dataset.read_masks(1, window=window) if self.has_mask else None
         if valid is not None and not valid.any():
-            return np.zeros(shape, self.dtype), valid
-        values = np.empty(shape, self.dtype)
-        dataset.read(indexes, window=window, out=values.transpose(2, 0, 1))  # GDAL is fastest into interleaved pixels
-        count = len(self.colours)
+            return np.zeros((len(self.colours), *valid.shape), self.dtype).transpose(1, 2, 0), valid
+        planes = dataset.read(indexes, window=window, out_dtype=self.dtype)  # as GDAL's cache holds them
+        values = planes[: len(self.colours)]
         if values.dtype.kind == "f":
-            valid = _both(valid, _levels(np.isfinite(values).all(axis=2)))
+            valid = _both(valid, _levels(np.isfinite(planes).all(axis=0)))
         if self.nodata is not None and not np.isnan(self.nodata):
-            differs = np.logical_or.reduce([values[..., band] != self.nodata for band in range(count)])
-            valid = _both(valid, _levels(differs))
-        if self.alpha and (count == 1 or self.needs_stretch):
-            valid = _both(valid, _levels(values[..., count] > 0))
-            values = values[..., :count]
-        return values, valid
+            valid = _both(valid, _levels((values != self.nodata).any(axis=0)))
+        if self.alpha:
+            is_plain = self.dtype == "uint8" and len(values) == 3
+            valid = _both(valid, planes[-1] if is_plain else _levels(planes[-1] > 0))
+        return values.transpose(1, 2, 0), valid
+
+    def read_planes(self, dataset: DatasetReader, window: Window, stretch: Stretch) -> list[Array]:
+        """Return 8-bit red, green and blue, and then validity if the raster marks empty ground."""
+        values, valid = self.read_values(dataset, window)
+        planes = list(values.transpose(2, 0, 1))
+        if self.palette is not None:
+            *planes, shown = cv2.split(self.palette[planes[0]])
+            valid = _both(valid, shown)
+        elif self.needs_stretch:
+            planes = [_stretched(plane, stretch) for plane in planes]
+        return planes * (3 // len(planes)) + ([] if valid is None else [valid])
 
     def read_rgba(self, dataset: DatasetReader, window: Window, stretch: Stretch) -> Array:
-        """Return 8-bit pixels, with a fourth channel of validity if the raster marks empty ground."""
-        values, valid = self.read_values(dataset, window)
-        if self.palette is not None:
-            values = self.palette[values[..., 0]]
-        elif self.needs_stretch:
-            low, high = stretch
-            floats = values.astype(np.float32)
-            np.fmin(np.fmax(floats, low, out=floats), high, out=floats)  # unlike clip, these remove NaN
-            values = cv2.convertScaleAbs(floats, alpha=255 / (high - low), beta=-255 * low / (high - low))
-        if values.ndim == 2 or values.shape[2] == 1:
-            values = cv2.cvtColor(values, cv2.COLOR_GRAY2RGB)
-        if valid is None:
-            return values
-        if values.shape[2] == 3:
-            return cv2.insertChannel(valid, cv2.cvtColor(values, cv2.COLOR_RGB2RGBA), 3)
-        return cv2.insertChannel(_both(valid, cv2.extractChannel(values, 3)), values, 3)
+        """Return the planes as one picture, with three channels or four."""
+        return cv2.merge(self.read_planes(dataset, window, stretch))
 
-    def read_half(self, dataset: DatasetReader, window: Window) -> Array:
-        """Return what `read_rgba` does at half the size, if the raster `halves_itself`. The window starts evenly."""
+    def read_half(self, dataset: DatasetReader, window: Window) -> list[Array]:
+        """Return the planes at half the size, if the raster `halves_itself`. The window starts evenly."""
         size = (window.width + 1) // 2, (window.height + 1) // 2
         valid = dataset.read_masks(1, window=window) if self.has_mask else None
-        rgb = np.zeros((*size[::-1], 3), np.uint8)
+        planes = np.zeros((3, *size[::-1]), np.uint8)
         if valid is None or valid.any():
             # GDAL stretches the half over the whole, which for an odd size is a little less than twice.
             across, down = (side / ((side + 1) // 2) for side in (dataset.width, dataset.height))
             exact = Window(window.col_off / 2 * across, window.row_off / 2 * down, size[0] * across, size[1] * down)
-            dataset.read(list(self.colours), window=exact, out=rgb.transpose(2, 0, 1))
-        if valid is None:
-            return rgb
-        valid = cv2.resize(valid, size, interpolation=cv2.INTER_AREA)
-        return cv2.insertChannel(valid, cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), 3)
+            dataset.read(list(self.colours), window=exact, out=planes)
+        return [*planes, *([] if valid is None else [cv2.resize(valid, size, interpolation=cv2.INTER_AREA)])]
+
+
+def _stretched(plane: Array, stretch: Stretch) -> Array:
+    low, high = stretch
+    if plane.dtype != np.uint16 or low:  # the conversion takes the absolute value, and does not remove NaN
+        plane = np.fmin(np.fmax(plane.astype(np.float32), low), high)
+    return cv2.convertScaleAbs(plane, alpha=255 / (high - low), beta=-255 * low / (high - low))
 
 
 def choose_stretch(samples: Iterable[Array]) -> Stretch:

@@ -4,7 +4,9 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,6 +23,17 @@ _RESERVE_BYTES = 240 * 2**20
 
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
+
+
+class Pixels(NamedTuple):
+    """Colours, and how much of each pixel is imagery, from 0 to 255. That is None if all of them wholly are."""
+
+    rgb: Array
+    alpha: Array | None
+
+    def halved(self, across: int, down: int) -> "Pixels":
+        """Return fewer pixels."""
+        return Pixels(halved(self.rgb, across, down), None if self.alpha is None else halved(self.alpha, across, down))
 
 
 @dataclass(frozen=True)
@@ -78,7 +91,7 @@ class Chunks:
         high = np.clip(np.ceil(corners.max(axis=1) - 1e-3) + margin, 0, self.size)
         return *_pair(low), *_pair(high)
 
-    @property
+    @cached_property
     def is_aligned(self) -> bool:
         """Whether the reduced pixels are the grid's own, so that nothing is left to interpolate."""
         (a, b, c), (d, e, f) = self.from_grid.tolist()
@@ -92,13 +105,16 @@ class Chunks:
         columns = range(left - left % width, right, width)
         return [(x, y) for y in range(top - top % height, bottom, height) for x in columns]
 
-    def read(self, dataset: DatasetReader, origin: tuple[int, int], stretch: Stretch) -> Array:
+    def read(self, dataset: DatasetReader, origin: tuple[int, int], stretch: Stretch) -> Pixels:
         """Decode and reduce one chunk."""
         (x, y), (width, height), (across, down) = origin, self.chunk, self.halvings
         window = Window(x << across, y << down, width << across, height << down).crop(*dataset.shape)
         if across and down and self.sheet.bands.halves_itself:
-            return halved(self.sheet.bands.read_half(dataset, window), across - 1, down - 1)
-        return halved(self.sheet.bands.read_rgba(dataset, window, stretch), across, down)
+            planes, across, down = self.sheet.bands.read_half(dataset, window), across - 1, down - 1
+        else:
+            planes = self.sheet.bands.read_planes(dataset, window, stretch)
+        alpha = halved(planes[3], across, down).copy() if len(planes) == 4 and planes[3].min() < 255 else None
+        return Pixels(cv2.merge([halved(plane, across, down) for plane in planes[:3]]), alpha)
 
     def steps_from(self, finer: "Chunks") -> tuple[int, int] | None:
         """Return the halvings that make these chunks out of another plan's, if there are any that do."""
@@ -122,10 +138,10 @@ class Reserve:
 
     def __init__(self, sheets: Sequence[Sheet], grid: Grid) -> None:
         self._plans = {sheet.path: Chunks.plan(sheet, grid) for sheet in sheets}
-        self._kept: dict[tuple[Path, tuple[int, int]], Array] = {}
+        self._kept: dict[tuple[Path, tuple[int, int]], Pixels] = {}
         self._room, self._lock = _RESERVE_BYTES, threading.Lock()
 
-    def chunk(self, plan: Chunks, origin: tuple[int, int], read: Callable[[Chunks, tuple[int, int]], Array]) -> Array:
+    def chunk(self, plan: Chunks, origin: tuple[int, int], read: Callable[[Chunks, tuple[int, int]], Pixels]) -> Pixels:
         """Return a chunk of any plan. It is the same whether it was kept or is read."""
         finer = self._plans[plan.sheet.path]
         if (steps := plan.steps_from(finer)) is None:
@@ -133,10 +149,11 @@ class Reserve:
         key = plan.sheet.path, (origin[0] << steps[0], origin[1] << steps[1])
         if (pixels := self._kept.pop(key, None)) is None:
             pixels = read(finer, key[1])
+            size = sum(part.nbytes for part in pixels if part is not None)
             with self._lock:
-                if pixels.nbytes <= self._room:
-                    self._kept[key], self._room = pixels, self._room - pixels.nbytes
-        return halved(pixels, *steps)
+                if size <= self._room and (pixels.alpha is None or pixels.alpha.any()):  # no roof lies on empty ground
+                    self._kept[key], self._room = pixels, self._room - size
+        return pixels.halved(*steps)
 
     def close(self) -> None:
         """Keep no more. What is kept is still given out, once."""

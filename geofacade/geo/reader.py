@@ -15,7 +15,7 @@ import rasterio
 import shapely
 
 from geofacade.arrays import Array
-from geofacade.geo.chunks import Box, Chunks
+from geofacade.geo.chunks import Box, Chunks, Pixels
 from geofacade.geo.grid import Grid
 from geofacade.geo.raster import Raster
 from geofacade.geo.sheet import GDAL_OPTIONS, reading
@@ -28,6 +28,7 @@ EMPTY_GREY = 114
 _SWATHE_PX = 16_384
 _OPEN_FILES_A_THREAD = 8
 _CHUNKS_AHEAD_A_THREAD = 6
+_LEAST_ALPHA = 60  # under a quarter, so that a pixel on the corner of four sheets still belongs to one of them
 
 _Origin = tuple[int, int]
 
@@ -90,7 +91,7 @@ def _needs(window: Box, plans: list[Chunks], footprints: shapely.STRtree) -> lis
     return [_Need(sheet, box, origins) for sheet, box in boxes.items() if (origins := plans[sheet].origins_in(box))]
 
 
-_Part = tuple[Chunks, Box, Array]
+_Part = tuple[Chunks, Box, Pixels]
 
 
 class _Decoder(ExitStack):
@@ -108,7 +109,7 @@ class _Decoder(ExitStack):
     def gather(self, needs: dict[int, list[_Need]]) -> Iterator[tuple[int, list[_Part]]]:
         """Yield each window's pixels from each of its sheets. A chunk is held until its last window has it."""
         uses = Counter((need.sheet, at) for listed in needs.values() for need in listed for at in need.origins)
-        chunks: dict[tuple[int, _Origin], Future[Array]] = {}
+        chunks: dict[tuple[int, _Origin], Future[Pixels]] = {}
         unasked, untouched = deque(needs.values()), set[tuple[int, _Origin]]()
         for done, (index, listed) in enumerate(needs.items()):
             while unasked and (len(needs) - len(unasked) <= done or len(untouched) < self._ahead):
@@ -127,11 +128,11 @@ class _Decoder(ExitStack):
                         del chunks[need.sheet, at]
             yield index, parts
 
-    def _read(self, sheet: int, origin: _Origin) -> Array:
+    def _read(self, sheet: int, origin: _Origin) -> Pixels:
         plan, decode = self._plans[sheet], partial(self._decode, sheet)
         return self._reserve.chunk(plan, origin, decode) if self._reserve else decode(plan, origin)
 
-    def _decode(self, sheet: int, plan: Chunks, origin: _Origin) -> Array:
+    def _decode(self, sheet: int, plan: Chunks, origin: _Origin) -> Pixels:
         handles = self._handles.setdefault(threading.get_ident(), {})
         with rasterio.Env(**GDAL_OPTIONS), reading(plan.sheet.path):
             if sheet not in handles:
@@ -148,21 +149,24 @@ class _Decoder(ExitStack):
                 stack.close()
 
 
-def _assemble(box: Box, chunks: dict[_Origin, Array]) -> Array:
+def _assemble(box: Box, chunks: dict[_Origin, Pixels]) -> Pixels:
     left, top, right, bottom = box
-    pixels = np.empty((bottom - top, right - left, next(iter(chunks.values())).shape[2]), np.uint8)
+    rgb = np.empty((bottom - top, right - left, 3), np.uint8)
+    alpha = None if all(chunk.alpha is None for chunk in chunks.values()) else np.full(rgb.shape[:2], 255, np.uint8)
     for (x, y), chunk in chunks.items():
-        part = chunk[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
-        row, column = max(y - top, 0), max(x - left, 0)
-        pixels[row : row + part.shape[0], column : column + part.shape[1]] = part
-    return pixels
+        part = np.s_[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
+        place = np.s_[max(y - top, 0) : y - top + len(chunk.rgb), max(x - left, 0) : x - left + chunk.rgb.shape[1]]
+        rgb[place] = chunk.rgb[part]
+        if alpha is not None and chunk.alpha is not None:
+            alpha[place] = chunk.alpha[part]
+    return Pixels(rgb, alpha)
 
 
 def _compose(index: int, window: Box, parts: list[_Part]) -> Tile:
     shape = window[3] - window[1], window[2] - window[0]
     layers = [_resample(window, *part) for part in parts]
-    if layers and layers[0][1] is None:
-        return Tile(index, window, layers[0][0], None)
+    if layers and layers[0].alpha is None:
+        return Tile(index, window, layers[0].rgb, None)
     rgb, valid = np.full((*shape, 3), EMPTY_GREY, np.uint8), np.zeros(shape, np.uint8)
     for colours, shown in reversed(layers):
         shown = np.full(shape, 255, np.uint8) if shown is None else shown
@@ -171,17 +175,17 @@ def _compose(index: int, window: Box, parts: list[_Part]) -> Tile:
     return Tile(index, window, rgb, None if valid.all() else valid)
 
 
-def _resample(window: Box, plan: Chunks, box: Box, pixels: Array) -> tuple[Array, Array | None]:
-    """Return one sheet's colours on a window, and where it has imagery unless that is everywhere."""
-    size = window[2] - window[0], window[3] - window[1]
-    alpha = cv2.extractChannel(pixels, 3) if pixels.shape[2] == 4 else np.full(pixels.shape[:2], 255, np.uint8)
-    if not plan.is_aligned or pixels.shape[1::-1] != size:
+def _resample(window: Box, plan: Chunks, box: Box, pixels: Pixels) -> Pixels:
+    """Return one sheet's pixels on a window. Each is then imagery, or not."""
+    size, (rgb, alpha) = (window[2] - window[0], window[3] - window[1]), pixels
+    if not plan.is_aligned or rgb.shape[1::-1] != size:
         matrix = plan.from_grid.copy()  # OpenCV counts from the centres of pixels
         matrix[:, 2] = plan.from_grid @ (window[0] + 0.5, window[1] + 0.5, 1) - box[:2] - 0.5
+        if alpha is None and (0 in box[:2] or box[2] == plan.size[0] or box[3] == plan.size[1]):  # the sheet ends here
+            alpha = np.full(rgb.shape[:2], 255, np.uint8)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        pixels = cv2.warpAffine(pixels, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        alpha = cv2.warpAffine(alpha, matrix, size, flags=flags)
-    rgb = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB) if pixels.shape[2] == 4 else pixels
-    # Under a quarter, so that a pixel on the corner of four sheets still belongs to one of them.
-    valid = cv2.threshold(alpha, 60, 255, cv2.THRESH_BINARY)[1]
-    return rgb, None if cv2.countNonZero(valid) == valid.size else valid
+        rgb = cv2.warpAffine(rgb, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        alpha = None if alpha is None else cv2.warpAffine(alpha, matrix, size, flags=flags)
+    if alpha is None or alpha.min() > _LEAST_ALPHA:
+        return Pixels(rgb, None)
+    return Pixels(rgb, cv2.threshold(alpha, _LEAST_ALPHA, 255, cv2.THRESH_BINARY)[1])

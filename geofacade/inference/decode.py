@@ -79,7 +79,7 @@ def _masks(coefficients: Array, prototypes: Array, boxes: Array, scale: int, win
         if x0 == x1 or y0 == y1:
             yield np.zeros((1, 1), np.uint8), 0, 0
             continue
-        logits = np.einsum("k,kij->ij", weights, prototypes[:, v0:v1, u0:u1])
+        logits = prototypes[:, v0:v1, u0:u1].transpose(1, 2, 0) @ weights
         logits = cv2.resize(logits, None, fx=scale, fy=scale)
         mask = logits[y0 - v0 * scale : y1 - v0 * scale, x0 - u0 * scale : x1 - u0 * scale] > 0
         yield mask.view(np.uint8), window[0] + x0, window[1] + y0

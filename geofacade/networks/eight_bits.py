@@ -10,13 +10,23 @@ from geofacade.arrays import Array
 
 _CLIPPED = 1e-5
 _LEAST_CHANNELS = 16
+_PICTURE = (-0.45 / 0.225, 0.55 / 0.225)
+"""The range of the first convolution's input: each of our networks scales a picture alike."""
 
 
 def _convolutions(network: Any) -> Iterator[Any]:
-    """Yield those with enough channels in and out to be worth it."""
+    """Yield those that see the picture, or have enough channels in and out to be worth it."""
     for node in network.get_ordered_ops():
-        if node.get_type_name() == "Convolution" and min(list(node.input(1).get_shape())[:2]) >= _LEAST_CHANNELS:
+        if node.get_type_name() == "Convolution" and (_is_first(node) or min(_channels(node)) >= _LEAST_CHANNELS):
             yield node
+
+
+def _channels(convolution: Any) -> list[int]:
+    return list(convolution.input(1).get_shape())[:2]
+
+
+def _is_first(convolution: Any) -> bool:
+    return _channels(convolution)[1] == 3
 
 
 def input_ranges(ov: Any, network: Any, pictures: Iterable[Array]) -> dict[str, tuple[float, float]]:
@@ -35,18 +45,18 @@ def narrow(network: Any, ranges: Mapping[str, Sequence[float]]) -> None:
     """Round the inputs and the kernels of the convolutions that have a range. OpenVINO then runs them as integers."""
     ops = importlib.import_module("openvino.opset13")
     for node in list(_convolutions(network)):
-        low, high = ranges.get(node.get_friendly_name(), (0, 0))
+        low, high = _PICTURE if _is_first(node) else ranges.get(node.get_friendly_name(), (0, 0))
         if high <= 0:
             continue
-        if (source := node.input_value(0)).get_node().get_type_name() != "FakeQuantize":
-            high = max(high, -low)
-            ends, readers = (
-                np.array([-high * 128 / 127 if low < 0 else 0, high] * 2, np.float32),
-                source.get_target_inputs(),
-            )
+        source = node.input_value(0)
+        if source.get_node().get_type_name() == "MaxPool":  # which then picks among bytes, with the same result
+            source = source.get_node().input_value(0)
+        if source.get_node().get_type_name() != "FakeQuantize":
+            high, readers = max(high, -low), source.get_target_inputs()
+            ends = np.array([-high * 128 / 127 if low < 0 else 0, high] * 2, np.float32)
             rounded = ops.fake_quantize(source, *ends, 256).output(0)
             for reader in readers:  # a shortcut reads the same bytes, which saves converting them back
-                if reader.get_node().get_type_name() in ("Convolution", "Add"):
+                if reader.get_node().get_type_name() in ("Convolution", "Add", "MaxPool"):
                     reader.replace_source_output(rounded)
         stored = node.input_value(1).get_node()
         kernel = (stored if stored.get_type_name() == "Constant" else stored.input_value(0).get_node()).data.astype(

@@ -18,10 +18,27 @@ from geofacade.networks.eight_bits import input_ranges, narrow
 from geofacade.networks.spec import ModelSpec
 
 _CONVERTER = "openvino.tools.ovc"
+_STARTING = threading.Lock()
+
+
+def openvino() -> ModuleType:
+    """Return OpenVINO, ready for any number of threads."""
+    with _STARTING:
+        return _started()
 
 
 @functools.cache
-def openvino() -> ModuleType:
+def _started() -> ModuleType:
+    """Run the least of networks. The bindings set themselves up on first use, which two threads must not attempt."""
+    ov, ops = _imported(), importlib.import_module("openvino.opset13")
+    given = ops.parameter([1], np.float32)
+    request = ov.Core().compile_model(ov.Model([ops.relu(given)], [given]), "CPU").create_infer_request()
+    request.get_input_tensor().data[:] = ops.constant(np.zeros(1, np.float32)).data
+    request.infer(share_outputs=True)
+    return ov
+
+
+def _imported() -> ModuleType:
     """Import OpenVINO without its converter, whose own import sends a usage event."""
     if "openvino" in sys.modules or _CONVERTER in sys.modules:
         return importlib.import_module("openvino")
@@ -87,8 +104,15 @@ class OpenVinoRuntime:
         steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
         steps.input().model().set_layout(ov.Layout("NCHW"))
         steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255.0)
-        for index in range(len(network.outputs)):
+        # Convolutions leave their channels last. Putting them first again would cost a YOLO an eighth of its time.
+        self._channels_last = [
+            len(output.get_partial_shape()) == 4 and self.spec.task in ("segment", "style")
+            for output in network.outputs
+        ]
+        for index, is_last in enumerate(self._channels_last):
             steps.output(index).tensor().set_element_type(ov.Type.f32)
+            if is_last:
+                steps.output(index).postprocess().convert_layout([0, 2, 3, 1])
         precision = "bf16" if bf16 else "f32"
         settings = {
             "INFERENCE_PRECISION_HINT": precision,
@@ -100,8 +124,6 @@ class OpenVinoRuntime:
         self._compiled = core.compile_model(steps.build(), "CPU", settings)
         self._local = threading.local()
         self.description = f"cpu {'int8' if is_narrow else precision}"
-        # The bindings set themselves up on first use, which two workers must not attempt at once.
-        self(np.zeros((1, *self.spec.input_px, 3), np.uint8))
 
     def __call__(self, pictures: Array) -> list[Array]:
         if not hasattr(self._local, "request"):
@@ -109,7 +131,11 @@ class OpenVinoRuntime:
         request = self._local.request
         np.copyto(request.get_input_tensor().data[: len(pictures)], pictures)
         request.infer(share_outputs=True)
-        return [tensor.data[: len(pictures)] for tensor in request.output_tensors]
+        outputs = [tensor.data[: len(pictures)] for tensor in request.output_tensors]
+        return [
+            each.transpose(0, 3, 1, 2) if last else each
+            for each, last in zip(outputs, self._channels_last, strict=True)
+        ]
 
 
 def _before_selection(network: Any, spec: ModelSpec, path: Path) -> Any:
