@@ -19,7 +19,6 @@ from torch.utils.flop_counter import FlopCounterMode
 import geofacade
 from geofacade.geo.outlines import overlaps
 from geofacade.geo.raster import open_raster
-from geofacade.geo.reader import cores
 from geofacade.labels.flags import Flags, Trial, flags_by_class
 from geofacade.labels.roofs import Inspected
 from geofacade.labels.scores import class_scores, overall
@@ -28,6 +27,7 @@ from geofacade.networks.architectures import build_network, runnable
 from geofacade.networks.runtime import load_model
 from geofacade.training.implants.shapes import TESTING
 from geofacade.training.implants.trial import implanted
+from geofacade.workers import cores
 
 SPLITS = Path(__file__).parents[1] / "training_data/splits.toml"
 FLAGS = ["Damaged, flagged", "Sound, flagged", "Precision"]

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import rasterio
 
-from geofacade.geo.reader import cores
 from geofacade.geo.tiles import plan_tiles
 from geofacade.networks.runtime import load_model
+from geofacade.workers import cores
 
 
 def decode(path, worker):

@@ -17,8 +17,8 @@ from geofacade.facades.looking import Looking, Seen
 from geofacade.facades.subject import Subject, Tile, tiles_of
 from geofacade.geo.outlines import multipolygons
 from geofacade.geo.tiles import Tiling
-from geofacade.inference.workers import in_parallel
 from geofacade.progress import Progress, silent
+from geofacade.workers import in_parallel
 
 _PREVIEW_PX = 2048
 

@@ -10,6 +10,7 @@ from affine import Affine
 from rasterio.features import rasterize
 
 from geofacade.arrays import Array, Geometries
+from geofacade.workers import in_parts
 
 # The stairs along a slanting wall are up to √2 pixels deep. Where the closer fit leaves them, the looser one is taken.
 _TOLERANCES = ((1.0, 16), (1.45, math.inf))
@@ -98,6 +99,11 @@ def near_pairs(outlines: Geometries) -> tuple[Array, Array]:
     pairs = pairs[pairs[:, 0] < pairs[:, 1]]
     bounds = shapely.bounds(outlines)[pairs]
     return pairs, np.prod(bounds[..., 2:].min(axis=1) - bounds[..., :2].max(axis=1), axis=1)
+
+
+def shared_areas(pairs: Geometries, workers: int = 1) -> Array:
+    """Return the area that the two geometries of each row have in common."""
+    return in_parts(lambda some: shapely.area(shapely.intersection(*some.T)), pairs, workers)
 
 
 def overlaps(some: Geometries, others: Geometries) -> tuple[Array, Array, Array]:

@@ -1,6 +1,5 @@
 """Windows of a raster on any grid, decoded ahead on all cores, in bounded memory."""
 
-import os
 import threading
 from collections import Counter, deque
 from collections.abc import Generator, Iterator
@@ -19,6 +18,7 @@ from geofacade.geo.chunks import Box, Chunks, Pixels
 from geofacade.geo.grid import Grid
 from geofacade.geo.raster import Raster
 from geofacade.geo.sheet import GDAL_OPTIONS, reading
+from geofacade.workers import cores
 
 EMPTY_GREY = 114
 """What a model sees where there is no imagery: the grey that Ultralytics pads with."""
@@ -31,11 +31,6 @@ _CHUNKS_AHEAD_A_THREAD = 6
 _LEAST_ALPHA = 60  # under a quarter, so that a pixel on the corner of four sheets still belongs to one of them
 
 _Origin = tuple[int, int]
-
-
-def cores() -> int:
-    """Return the number of processor cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
@@ -103,7 +98,9 @@ class _Decoder(ExitStack):
         self._reserve = raster.reserve
         self._handles: dict[int, dict[int, tuple[ExitStack, rasterio.io.DatasetReader]]] = {}
         # Several threads on one JPEG or PNG would each decode all of it.
-        self._pool = ThreadPoolExecutor(1 if len(plans) == 1 and plans[0].sheet.sequential else workers)
+        threads = 1 if len(plans) == 1 and plans[0].sheet.sequential else workers
+        # GDAL's options belong to a thread, and end with it.
+        self._pool = ThreadPoolExecutor(threads, initializer=lambda: rasterio.Env(**GDAL_OPTIONS).__enter__())
         self.callback(self._finish)
 
     def gather(self, needs: dict[int, list[_Need]]) -> Iterator[tuple[int, list[_Part]]]:
@@ -134,7 +131,7 @@ class _Decoder(ExitStack):
 
     def _decode(self, sheet: int, plan: Chunks, origin: _Origin) -> Pixels:
         handles = self._handles.setdefault(threading.get_ident(), {})
-        with rasterio.Env(**GDAL_OPTIONS), reading(plan.sheet.path):
+        with reading(plan.sheet.path):
             if sheet not in handles:
                 if len(handles) == _OPEN_FILES_A_THREAD:
                     handles.pop(next(iter(handles)))[0].close()

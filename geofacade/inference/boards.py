@@ -11,8 +11,8 @@ from geofacade.arrays import Array, groups_of
 from geofacade.geo.reader import EMPTY_GREY
 from geofacade.inference.decode import decode
 from geofacade.inference.findings import Findings
-from geofacade.inference.workers import in_parallel
 from geofacade.networks.runtime import Runtime
+from geofacade.workers import in_parallel
 
 _LATTICE_PX = 4
 _BOARDS_AT_ONCE = 16

@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from geofacade.arrays import Array, groups_of
-from geofacade.geo.outlines import near_pairs
+from geofacade.geo.outlines import near_pairs, shared_areas
 from geofacade.inference.findings import Findings
 
 EDGE_PX = 3
@@ -53,9 +53,9 @@ def margins(bounds: Array, views: Array) -> Array:
     return nearest
 
 
-def find_links(pieces: Findings, tiles: Array, views: Array, *, boxes: bool) -> Array:
+def find_links(pieces: Findings, tiles: Array, views: Array, *, boxes: bool, workers: int = 1) -> Array:
     """Return the pairs of pieces to join. `tiles` and `views` give each piece's tile and what that tile saw."""
-    pairs = _pairs(pieces, tiles, views, 0 if boxes else _SAME_MASK_IOU)
+    pairs = _pairs(pieces, tiles, views, 0 if boxes else _SAME_MASK_IOU, workers)
     best = _best_for_each_end(pairs)
     linked = best.all(axis=1) & (pairs.iou >= (_SAME_BOX_IOU if boxes else _SAME_MASK_IOU))
     if boxes:
@@ -68,7 +68,7 @@ def find_links(pieces: Findings, tiles: Array, views: Array, *, boxes: bool) -> 
     return links
 
 
-def _pairs(pieces: Findings, tiles: Array, views: Array, least_share: float) -> _Pairs:
+def _pairs(pieces: Findings, tiles: Array, views: Array, least_share: float, workers: int) -> _Pairs:
     both, at_most = near_pairs(pieces.outlines)
     apart = (tiles[both[:, 0]] != tiles[both[:, 1]]) & (at_most > 0)
     both, at_most, bounds = both[apart], at_most[apart], shapely.bounds(pieces.outlines)
@@ -83,7 +83,7 @@ def _pairs(pieces: Findings, tiles: Array, views: Array, least_share: float) -> 
             )
     shared = np.zeros(len(both))
     possible = at_most >= least_share * areas.min(axis=1)
-    shared[possible] = shapely.area(shapely.intersection(*pieces.outlines[both[possible]].T))
+    shared[possible] = shared_areas(pieces.outlines[both[possible]], workers)
     meet = shared > 0
     both, strips, areas, shared = both[meet], strips[meet], areas[meet], shared[meet]
     same_class = pieces.labels[both[:, 0]] == pieces.labels[both[:, 1]]

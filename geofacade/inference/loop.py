@@ -19,9 +19,9 @@ from geofacade.geo.tiles import Tiling
 from geofacade.inference.decode import decode
 from geofacade.inference.findings import Findings
 from geofacade.inference.stitch import stitch
-from geofacade.inference.workers import in_parallel
 from geofacade.networks.runtime import Runtime
 from geofacade.progress import Progress, silent
+from geofacade.workers import in_parallel
 
 TileResult = tuple[int, Cover, Findings]
 """A tile's place in its tiling, the ground that it shows, and what was found on it."""
@@ -69,6 +69,7 @@ class Scanner:
         covers: dict[int, Cover] = {}
         pieces: dict[int, Findings] = {}
         found, thumbnail = Findings.joined([]), Thumbnail.blank(grid)
+        boxes = self.runtime is not None and self.runtime.spec.task == "detect"
         while len(wanted):
             total = len(covers) + len(wanted)
             self.progress("Scanning", len(covers), total)
@@ -76,7 +77,7 @@ class Scanner:
                 for index, cover, findings in results:
                     covers[wanted[index]], pieces[wanted[index]] = cover, findings
                     self.progress("Scanning", len(covers), total)
-            found = stitch(pieces, tiling, boxes=self.runtime is not None and self.runtime.spec.task == "detect")
+            found = stitch(pieces, tiling, boxes=boxes, workers=self.workers)
             if area is None:
                 break
             found = found[np.sort(shapely.STRtree(found.outlines).query(area, "intersects"))]

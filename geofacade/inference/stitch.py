@@ -6,13 +6,13 @@ import numpy as np
 import shapely
 
 from geofacade.arrays import Array, groups_of, linked_groups
-from geofacade.geo.outlines import multipolygons, near_pairs
+from geofacade.geo.outlines import multipolygons, near_pairs, shared_areas
 from geofacade.geo.tiles import Tiling
 from geofacade.inference.findings import Findings
 from geofacade.inference.links import EDGE_PX, find_links, margins
 
 
-def stitch(by_tile: Mapping[int, Findings], tiling: Tiling, *, boxes: bool) -> Findings:
+def stitch(by_tile: Mapping[int, Findings], tiling: Tiling, *, boxes: bool, workers: int = 1) -> Findings:
     """Join what each tile found. The result does not depend on the order in which the tiles were run."""
     order = sorted(by_tile)
     pieces = Findings.joined([by_tile[tile] for tile in order])
@@ -23,7 +23,7 @@ def stitch(by_tile: Mapping[int, Findings], tiling: Tiling, *, boxes: bool) -> F
     counts = shapely.intersects(cores[tiles], pieces.outlines)
     pieces, tiles = pieces[counts], tiles[counts]
     views, bounds = tiling.views[tiles], shapely.bounds(pieces.outlines)
-    groups = linked_groups(len(pieces), find_links(pieces, tiles, views, boxes=boxes))
+    groups = linked_groups(len(pieces), find_links(pieces, tiles, views, boxes=boxes, workers=workers))
     alone = np.bincount(groups)[groups] == 1
     # So does the neighbour for a piece that lies mostly on its side, and that it did not confirm.
     kept = alone & (margins(np.tile((bounds[:, :2] + bounds[:, 2:]) / 2, 2), tiling.cores[tiles]) >= 0)
@@ -38,9 +38,9 @@ def stitch(by_tile: Mapping[int, Findings], tiling: Tiling, *, boxes: bool) -> F
     kept |= ~alone & seen_whole & (tiles == tiles[best])
 
     cut = by_room[(~alone & ~seen_whole)[by_room]]
-    merged = [_merged(pieces[cut[members]], boxes=boxes) for members in groups_of(groups[cut])]
-    found = Findings.joined([pieces[kept], *merged])
-    found = without_duplicates(found.with_outlines(multipolygons(found.outlines)), boxes=boxes)
+    merged = Findings.joined([_merged(pieces[cut[members]], boxes=boxes) for members in groups_of(groups[cut])])
+    found = Findings.joined([pieces[kept], merged.with_outlines(multipolygons(merged.outlines))])
+    found = without_duplicates(found, boxes=boxes, workers=workers)
     corners = shapely.bounds(found.outlines)
     return found[np.lexsort((corners[:, 0], corners[:, 1]))]
 
@@ -52,7 +52,7 @@ def _merged(pieces: Findings, *, boxes: bool) -> Findings:
     return Findings(np.array([outline]), np.array([label]), np.array([np.average(pieces.scores, weights=areas)]))
 
 
-def without_duplicates(found: Findings, *, boxes: bool) -> Findings:
+def without_duplicates(found: Findings, *, boxes: bool, workers: int = 1) -> Findings:
     """Apply the village paper's two rules, within each class, to the outlines themselves.
 
     Of two that mostly overlap, the more confident stays (NMS). Of two where one holds the other, the larger stays.
@@ -63,7 +63,7 @@ def without_duplicates(found: Findings, *, boxes: bool) -> Findings:
     areas, (pairs, at_most) = shapely.area(found.outlines), near_pairs(found.outlines)
     possible = at_most > np.minimum(max_iou * areas[pairs].max(axis=1), max_share * areas[pairs].min(axis=1))
     pairs = pairs[possible & (found.labels[pairs[:, 0]] == found.labels[pairs[:, 1]])]
-    shared = shapely.area(shapely.intersection(*found.outlines[pairs].T))
+    shared = shared_areas(found.outlines[pairs], workers)
     gone = np.zeros(len(found), bool)
     _suppress(pairs[shared > max_iou * (areas[pairs].sum(axis=1) - shared)], found.scores, gone)
 

@@ -29,7 +29,6 @@ from geofacade.facades.records import as_view, warn_of
 from geofacade.facades.scan import Examined, examine
 from geofacade.facades.subject import Subject
 from geofacade.geo.measure import length_m
-from geofacade.inference.workers import in_parallel
 from geofacade.jobs.joining import Joiner
 from geofacade.jobs.options import PathLike, as_path, as_paths, maybe_path, worker_count
 from geofacade.jobs.placing import Numbers, place_wall, ruler_of, village_of
@@ -44,6 +43,7 @@ from geofacade.store.schema import WALL_LAYERS
 from geofacade.store.transaction import check_output, writing
 from geofacade.store.views import WallView
 from geofacade.store.walls import save_views
+from geofacade.workers import in_parallel
 
 MethodName = Literal["default", "whole-image", "component", "bridge", "hollow", "two-stage", "hollow-network"]
 

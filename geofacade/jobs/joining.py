@@ -24,10 +24,10 @@ from geofacade.facades.plane import METRES, Scaling
 from geofacade.facades.subject import Member, Subject
 from geofacade.geo.chunks import Box
 from geofacade.geo.grid import projected
-from geofacade.inference.workers import in_parallel
 from geofacade.networks.runtime import sha256_of
 from geofacade.progress import Progress
 from geofacade.store.facades import Wall
+from geofacade.workers import in_parallel
 
 _BY_THE_DRONE = "the drone's position"
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from geofacade.errors import InputError
-from geofacade.geo.reader import cores
 from geofacade.geo.remote import Url
+from geofacade.workers import cores
 
 PathLike = str | os.PathLike[str]
 

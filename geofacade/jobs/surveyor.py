@@ -142,7 +142,7 @@ class Surveyor:
             if given is None:
                 scan = scanner.scan(raster, grid, tiling, reach)
                 classes = spec.classes if knows_styles else None
-                buildings = detected_buildings(scan, classes, boxes=spec.task == "detect")
+                buildings = detected_buildings(scan, classes, boxes=spec.task == "detect", workers=workers)
             else:  # a footprint may reach out of the area, and all of it must be looked at
                 given = given if reach is None else given[shapely.intersects(given, reach)]
                 scan = scanner.scan(raster, grid, tiling, reach and shapely.union_all([reach, *given]))

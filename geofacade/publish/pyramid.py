@@ -18,9 +18,9 @@ from geofacade.geo.measure import WGS84, reprojected
 from geofacade.geo.outlines import multipolygons, painted
 from geofacade.geo.raster import Raster
 from geofacade.geo.reader import read_tiles
-from geofacade.inference.workers import in_parallel
 from geofacade.progress import Progress
 from geofacade.publish.imagery import Imagery
+from geofacade.workers import in_parallel
 
 TILE_PX = 512
 _MERCATOR, _EQUATOR_M = CRS.from_epsg(3857), 2 * math.pi * 6_378_137

@@ -14,6 +14,7 @@ from geofacade.geo.squaring import squared
 from geofacade.inference.loop import Scan
 from geofacade.store.package import Row, is_shown
 from geofacade.store.schema import BUILDINGS
+from geofacade.workers import in_parts
 
 BUILDING_RESOLUTION_M = 0.2
 """The village paper's scale (2,560 pixels of 5 cm in a tile of 640), for models that do not state their own."""
@@ -54,20 +55,22 @@ class Buildings:
         return Buildings(self.outlines, [row | {"class": styles.get(index)} for index, row in enumerate(self.rows)])
 
 
-def building_outlines(outlines: Geometries, scores: Array, pixel_m: float, *, boxes: bool = False) -> Geometries:
+def building_outlines(
+    outlines: Geometries, scores: Array, pixel_m: float, *, boxes: bool = False, workers: int = 1
+) -> Geometries:
     """Square traced outlines and part them from their neighbours. One too small for a building becomes empty."""
     outlines = without_specks(outlines, _MIN_PART_M2 / pixel_m**2)
-    outlines = separate(outlines if boxes else squared(outlines), scores, gap=GAP_M / pixel_m)
+    outlines = separate(outlines if boxes else in_parts(squared, outlines, workers), scores, gap=GAP_M / pixel_m)
     outlines = multipolygons(outlines, min_part_area=_MIN_PART_M2 / pixel_m**2)
     outlines[shapely.area(outlines) * pixel_m**2 < MIN_AREA_M2] = shapely.MultiPolygon()
     return outlines
 
 
-def detected_buildings(scan: Scan, classes: Sequence[str] | None, *, boxes: bool) -> Buildings:
+def detected_buildings(scan: Scan, classes: Sequence[str] | None, *, boxes: bool, workers: int) -> Buildings:
     """Return the buildings of a scan. `classes` are the model's, if they are roof styles."""
     found = scan.findings
     styles = classes and [name.lower() if name.lower() in BUILDINGS.classes else name for name in classes]
-    outlines = building_outlines(found.outlines, found.scores, scan.grid.resolution_m, boxes=boxes)
+    outlines = building_outlines(found.outlines, found.scores, scan.grid.resolution_m, boxes=boxes, workers=workers)
     # How much of a roof lies beyond the edge of the imagery cannot be known.
     rim = shapely.boundary(scan.seen)
     shapely.prepare(rim)

@@ -13,8 +13,8 @@ from geofacade.arrays import Array, groups_of, linked_groups
 from geofacade.facades.mosaic.frames import Frame, mapped
 from geofacade.facades.mosaic.matching import Link, followed, likely_pairs, matched
 from geofacade.facades.mosaic.upright import roughly_upright, unsquare
-from geofacade.inference.workers import in_parallel
 from geofacade.progress import Progress
+from geofacade.workers import in_parallel
 
 _FIRST_SCALES_PX, _SCALES_PX = (8, 4, 2, 1), (2, 1, 0.5, 0.5)
 _ASTRAY_PX, _ELSEWHERE_PX = 1.5, 100

@@ -9,7 +9,7 @@ import numpy as np
 from geofacade.arrays import Array
 from geofacade.facades.methods.pixels import blurred, grown, middle, warped
 from geofacade.facades.mosaic.frames import Frame, mapped
-from geofacade.inference.workers import in_parallel
+from geofacade.workers import in_parallel
 
 _CELLS_ACROSS = 80  # a frame's
 _DRIFT_CELLS = 5
