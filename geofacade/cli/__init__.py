@@ -10,6 +10,7 @@ import typer
 from geofacade.cli import publishing, surveying, teaching, walls  # noqa: F401 - they add their commands to the app
 from geofacade.cli.app import app
 from geofacade.cli.reporting import report_error
+from geofacade.cli.words import words
 
 
 def main() -> None:
@@ -21,7 +22,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(50_000)  # imports and rows make many objects, and next to no cycles
     try:
-        status = app(prog_name="geofacade", standalone_mode=False)
+        status = app(words(sys.argv[1:]), prog_name="geofacade", standalone_mode=False)
     except typer.TyperException as error:
         report_error(f"{error.format_message()} See --help.", as_json="--json" in sys.argv)
         status = 2

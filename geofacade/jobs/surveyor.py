@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -55,6 +56,14 @@ class Choices:
     def __post_init__(self) -> None:
         check_confidence(self.conf)
         check_confidence(self.roof_conf, "--roof-conf")
+
+    def models(self, workers: int, *, detects: bool) -> tuple[Model | None, Model, Model | None]:
+        """Load, side by side, the models that a survey needs for buildings, for damage and for styles."""
+        with ThreadPoolExecutor(min(workers, 3)) as pool:
+            finder = pool.submit(self.finder, workers) if detects else None
+            styler, roofer = pool.submit(self.styler, workers), pool.submit(self.roofer, workers)
+        found = finder and finder.result()
+        return found, roofer.result(), None if self.style_model is None and _knows_styles(found) else styler.result()
 
     def finder(self, workers: int) -> Model:
         """Load the model for buildings. A process compiles each model once."""
@@ -127,10 +136,8 @@ class Surveyor:
         region = self.region()
         given = None if order.footprints is None else _on_raster(order.footprints, raster, BUILDINGS.name)
 
-        finder, roofer = choices.finder(workers) if given is None else None, choices.roofer(workers)
+        finder, roofer, styler = choices.models(workers, detects=given is None)
         spec = finder.runtime.spec if finder else _NO_MODEL
-        knows_styles = len(spec.classes) > 1 or any(name.lower() in BUILDINGS.classes for name in spec.classes)
-        styler = None if choices.style_model is None and knows_styles else choices.styler(workers)
         grid, tiling = self._lay_out(finder)
         scanner, inspector = self.scanner(finder), self.inspector(roofer)
         sharp_ground, why_not = ground_for_damage(raster, inspector.resolution_m)
@@ -141,7 +148,7 @@ class Surveyor:
             reach = self.reach(region)
             if given is None:
                 scan = scanner.scan(raster, grid, tiling, reach)
-                classes = spec.classes if knows_styles else None
+                classes = spec.classes if _knows_styles(finder) else None
                 buildings = detected_buildings(scan, classes, boxes=spec.task == "detect", workers=workers)
             else:  # a footprint may reach out of the area, and all of it must be looked at
                 given = given if reach is None else given[shapely.intersects(given, reach)]
@@ -215,6 +222,11 @@ class Surveyor:
     def make_way(self, package: Package, run: Run, coverage: shapely.Geometry) -> shapely.Geometry | set[str]:
         """Return the ground, or the buildings, whose earlier findings this run replaces."""
         return coverage
+
+
+def _knows_styles(finder: Model | None) -> bool:
+    classes = finder.runtime.spec.classes if finder else ()
+    return len(classes) > 1 or any(name.lower() in BUILDINGS.classes for name in classes)
 
 
 def _on_raster(source: Path, raster: Raster, layer: str) -> Geometries:
