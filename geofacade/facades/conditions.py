@@ -1,10 +1,11 @@
 """The conditions of a survey, the limits that the papers set on them, and the causes that they let one claim."""
 
 import operator
+import warnings
 from dataclasses import asdict, dataclass
 from typing import Literal, get_args
 
-from geofacade.errors import InputError
+from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.facades.form import Form
 
 Weather = Literal["heating", "cooling", "sunlit"]
@@ -80,6 +81,12 @@ class Conditions:
     def can_show_defects(self) -> bool:
         """Whether a wall with no anomaly may be called sound."""
         return self.weather is not None and NOT_MET not in self.limits.values()
+
+    def warn_of_limits(self) -> None:
+        """Name the limits that were not met."""
+        if unmet := [LIMITS[name] for name, state in self.limits.items() if state == NOT_MET]:
+            message = f"The survey did not have {' or '.join(unmet)}, so defects may be missed or mistaken."
+            warnings.warn(message, GeofacadeWarning, stacklevel=3)
 
     @property
     def record(self) -> dict[str, object]:

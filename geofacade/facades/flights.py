@@ -20,6 +20,8 @@ from geofacade.geo.measure import WGS84, local_metres, reprojected
 from geofacade.store.facades import Wall
 
 USUAL_HEIGHT_M = 7.0
+BY_THE_DRONE = "the drone's position"
+
 _USUAL_FOCAL_MM = 39  # of DJI's thermal cameras, as on 35 mm film
 _FILM_DIAGONAL_MM = 43.27
 _REACH_M = 60
@@ -43,8 +45,6 @@ class Village:
     """The buildings that frames may face."""
 
     def __init__(self, ids: Sequence[str], outlines: Geometries, crs: CRS, height_m: float) -> None:
-        if not 1 <= height_m <= 200:
-            raise InputError(f"--wall-height is {height_m}. Give the usual height of the eaves, in metres.")
         self._ids, self._outlines, self._crs, self._height_m = ids, outlines, crs, height_m
         self._tree = shapely.STRtree(outlines)
         self._walls: dict[tuple[int, int], Wall] = {}

@@ -14,6 +14,7 @@ from geofacade.facades.anomalies import Piece, measured
 from geofacade.facades.conditions import Conditions
 from geofacade.facades.files.photographs import Photograph
 from geofacade.facades.files.thermogram import Thermogram
+from geofacade.facades.methods.choice import Choice
 from geofacade.facades.methods.pixels import grown, padded
 from geofacade.facades.methods.view import WALL, Method, View
 from geofacade.facades.models import Networks
@@ -47,20 +48,29 @@ class Seen:
 class Looking:
     """A method for thermograms, and all that it needs."""
 
-    method: Callable[[], Method]
-    """It is made when the first thermogram comes, since it may load a network."""
-    recognises: bool
-    """Whether networks tell the parts where the user has not."""
+    choice: Choice
     conditions: Conditions
     networks: Networks
 
+    def prepare(self, subject: Subject) -> None:
+        """Refuse a picture that the method cannot take, and begin to load the networks that it will need."""
+        self.choice.check(subject.picture)
+        is_photo = isinstance(subject.picture, Photograph)
+        parts, defects = ("components", "cracks") if is_photo else ("interference", self.choice.recipe)
+        for recipe in filter(None, (parts * self._is_unaided(subject), defects)):
+            self.networks.prepare(recipe)
+
     def at(self, subject: Subject) -> Callable[[Tile], Seen]:
         """Load what a picture needs, and return what any thread may then do with its tiles."""
-        is_unaided = self.recognises and subject.components is None
-        recognise = recogniser(subject, self.networks) if is_unaided else None
+        recognise = recogniser(subject, self.networks) if self._is_unaided(subject) else None
         if isinstance(subject.picture, Photograph):
             return partial(_photograph, cracks=self.networks["cracks"], recognise=recognise)
-        return partial(_thermogram, method=self.method(), recognise=recognise, loss_sign=self.conditions.loss_sign)
+        mark, recipe = self.choice.mark, self.choice.recipe
+        method = partial(mark, network=self.networks[recipe]) if recipe else mark
+        return partial(_thermogram, method=method, recognise=recognise, loss_sign=self.conditions.loss_sign)
+
+    def _is_unaided(self, subject: Subject) -> bool:
+        return self.choice.recognises and subject.components is None
 
 
 def recogniser(subject: Subject, networks: Networks) -> Recogniser:

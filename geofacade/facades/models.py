@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from geofacade.errors import GeofacadeWarning, InputError
@@ -30,11 +31,18 @@ class Networks:
                 raise InputError(f"{name} and {self._models[recipe].name} are both models of {recipe}. Give one.")
             self._models[recipe] = model
         self._own, self._used = set(self._models), set[str]()
+        self._loader, self._coming = ThreadPoolExecutor(1), dict[str, Future[Model]]()
+
+    def prepare(self, recipe: str) -> None:
+        """Begin to load a network, while pictures are still being read and joined."""
+        if recipe not in self._models and recipe not in self._coming:
+            self._coming[recipe] = self._loader.submit(load_model, recipe, workers=self._workers, device=self._device)
 
     def __getitem__(self, recipe: str) -> Runtime:
         """Return a network. Call this on the main thread first."""
         if recipe not in self._models:
-            self._models[recipe] = load_model(recipe, workers=self._workers, device=self._device)
+            self.prepare(recipe)
+            self._models[recipe] = self._coming.pop(recipe).result()
         self._used.add(recipe)
         return self._models[recipe].runtime
 

@@ -14,7 +14,6 @@ from geofacade.facades.conditions import Conditions
 from geofacade.facades.drawing import face_on
 from geofacade.facades.files.thermogram import Thermogram, WallPicture
 from geofacade.facades.scan import Examined
-from geofacade.networks.runtime import sha256_of
 from geofacade.store.package import Row
 from geofacade.store.schema import PHOTOGRAPH, VIEWS
 from geofacade.store.views import FrameView, WallView
@@ -60,7 +59,7 @@ def as_view(done: Examined, method: str, conditions: Conditions) -> WallView:
 
 def _row(picture: WallPicture, stated: Mapping[str, object], members: Sequence[Row] = ()) -> Row:
     shot = {name: value for name, value in asdict(picture.shot).items() if name in VIEWS.fields}
-    content = [each["file_hash"] for each in members] or f"{sha256_of(picture.path)} {picture.sheet}"
+    content = [each["file_hash"] for each in members] or picture.content
     return {
         "source": picture.path.stem if members else picture.path.name,
         "kind": picture.kind,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -12,7 +12,8 @@ from geofacade.facades.components import Components
 from geofacade.facades.files.photographs import Photograph
 from geofacade.facades.files.rasters import MAX_FRAME_PX
 from geofacade.facades.files.thermogram import Thermogram
-from geofacade.facades.plane import Plane
+from geofacade.facades.flights import BY_THE_DRONE, Sighting
+from geofacade.facades.plane import METRES, Plane
 from geofacade.facades.recognition import FINE_PHOTO_PX, FRAME_PX
 from geofacade.geo.chunks import Box
 from geofacade.geo.tiles import Tiling, plan_tiles
@@ -50,11 +51,23 @@ class Subject:
     photo: Callable[[], Array | None] | None = None
     """Gives RGB of the photograph that was taken with a thermogram, if that can be read."""
     wall: Wall | None = None
+    sighting: Sighting | None = None
+    """Its place on that wall, if a drone's record gives one."""
     is_located: bool = False
     """Whether its plane counts from the wall's own corner, even among other pictures."""
     members: Sequence[Member] = ()
     """The frames that it was joined from. It is examined at their scale."""
     notes: Mapping[str, object] = field(default_factory=dict)
+
+    @property
+    def alone(self) -> "Subject":
+        """A frame that is in no mosaic: at the place and, if it has no other, at the scale that a drone gives it."""
+        if not self.sighting:
+            return self
+        if self.plane.unit == METRES:
+            return replace(self, notes={"placed_by": BY_THE_DRONE})
+        notes = dict.fromkeys(("placed_by", "scaled_by"), BY_THE_DRONE)
+        return replace(self, plane=self.sighting.plane, is_located=True, notes=notes)
 
     @property
     def reduction(self) -> int:

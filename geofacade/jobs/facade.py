@@ -1,27 +1,21 @@
 """Anomalies on thermograms and photographs of walls."""
 
-import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict
-from functools import partial
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Literal, get_args
 
 import geopandas
 
-from geofacade.errors import GeofacadeWarning, InputError
-from geofacade.facades.conditions import LIMITS, NOT_MET, Conditions, Weather
+from geofacade.errors import InputError
+from geofacade.facades.conditions import Conditions, Weather
 from geofacade.facades.drawing import Drawings
 from geofacade.facades.files.opening import Kind
-from geofacade.facades.files.photographs import Photograph
 from geofacade.facades.files.radiometry import Reading, Unit
 from geofacade.facades.flights import USUAL_HEIGHT_M
 from geofacade.facades.looking import Looking
-from geofacade.facades.methods import learned, thresholds
-from geofacade.facades.methods.bridges import bridges
-from geofacade.facades.methods.view import Method
+from geofacade.facades.methods.choice import Choice, MethodName
 from geofacade.facades.models import Networks
 from geofacade.facades.mosaic.lens import Lens
 from geofacade.facades.plane import Scaling
@@ -29,9 +23,10 @@ from geofacade.facades.records import as_view, warn_of
 from geofacade.facades.scan import Examined, examine
 from geofacade.facades.subject import Subject
 from geofacade.geo.measure import length_m
+from geofacade.jobs.flight import Flight
 from geofacade.jobs.joining import Joiner
 from geofacade.jobs.options import PathLike, as_path, as_paths, maybe_path, worker_count
-from geofacade.jobs.placing import Numbers, place_wall, ruler_of, village_of
+from geofacade.jobs.placing import Numbers, place_wall, ruler_of
 from geofacade.jobs.saving import recorded
 from geofacade.jobs.subjects import Files, warn_of_unregistered
 from geofacade.networks.runtime import Device
@@ -40,14 +35,10 @@ from geofacade.store.facades import Wall
 from geofacade.store.frames import anomalies_frame
 from geofacade.store.runs import Run
 from geofacade.store.schema import WALL_LAYERS
-from geofacade.store.transaction import check_output, writing
+from geofacade.store.transaction import check_output, map_crs, writing
 from geofacade.store.views import WallView
 from geofacade.store.walls import save_views
 from geofacade.workers import in_parallel
-
-MethodName = Literal["default", "whole-image", "component", "bridge", "hollow", "two-stage", "hollow-network"]
-
-_RECOGNISING = ("default", "component", "two-stage", "hollow-network")
 
 
 def facade(
@@ -176,24 +167,23 @@ def facade(
             "--calibration, --control, --length and --frame need frames that are joined, and --corners and --origin "
             "place one picture. Leave them out, or run each picture on its own."
         )
-    placed, map_crs = place_wall(output, wall=wall, crs=crs, building=building, side=side)
-    check_output(output, files.inputs, WALL_LAYERS, map_crs)
-    village, placed_by_hand = (None, set()) if placed or inside else village_of(output, wall_height)
-    joiner = Joiner(
-        ruler=ruler,
-        lens=Lens.read(as_path(calibration)) if calibration else None,
-        joins=joins,
-        wall=placed,
-        village=village,
-        placed_by_hand=placed_by_hand,
-        workers=workers,
-        progress=progress,
-    )
+    stored_crs = map_crs(output)
+    placed, own_crs = place_wall(output, stored_crs, wall=wall, crs=crs, building=building, side=side)
+    check_output(output, files.inputs, WALL_LAYERS, own_crs)
+    flight = Flight(output, stored_crs, wall_height) if stored_crs and not (placed or inside) else None
+    lens = Lens.read(as_path(calibration)) if calibration else None
+    joiner = Joiner(ruler=ruler, lens=lens, workers=workers, progress=progress)
     networks = Networks(as_paths(models), device=device, workers=workers)
-    marker, hashes = _method(method, bridge_model, networks)
-    looking = Looking(method=marker, recognises=method in _RECOGNISING, conditions=survey, networks=networks)
+    looking = Looking(choice=Choice.of(method, bridge_model), conditions=survey, networks=networks)
+
+    def on_its_wall(subject: Subject) -> Subject:
+        looking.prepare(subject)
+        sighting = flight.sighting(subject.picture) if flight else None
+        return replace(subject, wall=sighting.wall if sighting else placed, sighting=sighting)
+
     scaling = Scaling(pixel_m=pixel_size, mirrored=inside) if joins else ruler.scaling
-    subjects = joiner.subjects(_checked(subject, method) for subject in files.subjects(reading, kind, scaling))
+    pictures = map(on_its_wall, files.subjects(reading, kind, scaling))
+    subjects = joiner.subjects(pictures) if joins else (subject.alone for subject in pictures)
     drawings = None if plots is None else Drawings(as_path(plots))
 
     def finish(done: Examined) -> tuple[WallView, Examined]:
@@ -207,62 +197,25 @@ def facade(
         closing(in_parallel(finish, examined, workers)) as finished,
     ):
         for view, done in finished:
-            warn_of(done, length_m(placed.foot, map_crs) if placed and len(frames) == 1 else None, said)
+            warn_of(done, length_m(placed.foot, own_crs) if placed and len(frames) == 1 else None, said)
             views[done.subject.wall].setdefault(view.row["file_hash"], view)  # a copy of a frame shows nothing new
             unregistered += [done.subject.picture.path.name] * (done.is_registered is False)
             if drawings:
                 drawings.add(done)
-    joiner.warn()
+    joiner.warn(is_one_wall=bool(placed))
+    if flight:
+        flight.warn()
     warn_of_unregistered(unregistered)
     networks.warn_of_unused()
-    if unmet := [LIMITS[name] for name, state in survey.limits.items() if state == NOT_MET]:
-        message = f"The survey did not have {' or '.join(unmet)}, so defects may be missed or mistaken."
-        warnings.warn(message, GeofacadeWarning, stacklevel=2)
+    survey.warn_of_limits()
 
     progress("Saving", 0, 1)
     settings = {"method": method, **{name: value for name, value in asdict(reading).items() if value is not None}}
     rows = ([each.row for each in view.members] or [view.row] for own in views.values() for view in own.values())
     inputs = [Path(row["source"]) for own in rows for row in own]
-    with writing(output, WALL_LAYERS, map_crs) as package:
-        with recorded(
-            package, Run(command="facade", inputs=inputs, models=hashes | networks.hashes, settings=settings)
-        ):
+    hashes = {**looking.choice.hashes, **networks.hashes}
+    with writing(output, WALL_LAYERS, own_crs) as package:
+        with recorded(package, Run(command="facade", inputs=inputs, models=hashes, settings=settings)):
             ids = [id_ for on, own in views.items() for id_ in save_views(package, list(own.values()), on)]
         progress("Saving", 1, 1)
         return anomalies_frame(package, ids)
-
-
-def _method(
-    name: MethodName, model: PathLike | None, networks: Networks
-) -> tuple[Callable[[], Method], dict[str, str]]:
-    """Return what makes a method, and the hash of the bridge paper's network if it uses that."""
-    if name not in get_args(MethodName):
-        raise InputError(f"--method is {name!r}. Choose from {', '.join(get_args(MethodName))}.")
-    if name == "bridge":
-        from geofacade.networks.shapes import ShapeModel  # only now, since importing ONNX takes as long as five frames
-
-        network = ShapeModel.load(model or "bridges")
-        return lambda: partial(bridges, chances=network), {network.name: network.sha256}
-    if model is not None:
-        raise InputError("--bridge-model is the network of the bridge paper's method. Give --method bridge too.")
-    makers: dict[str, Callable[[], Method]] = {
-        "default": lambda: partial(learned.default, network=networks["defects"]),
-        "two-stage": lambda: partial(learned.by_network, network=networks["defects"]),
-        "hollow-network": lambda: partial(learned.by_network, network=networks["hollows"]),
-        "whole-image": lambda: thresholds.whole_image,
-        "component": lambda: thresholds.per_component,
-        "hollow": lambda: thresholds.hollows,
-    }
-    return makers[name], {}
-
-
-def _checked(subject: Subject, method: MethodName) -> Subject:
-    picture = subject.picture
-    if isinstance(picture, Photograph):
-        if method != "default":
-            raise InputError(f"{picture.path} is a photograph, and --method {method} is for thermograms. Leave it out.")
-    elif method == "hollow" and not picture.degrees:
-        raise InputError(
-            f"The hollow paper's 1 K needs degrees. {picture.path} has none, since {picture.why_relative}."
-        )
-    return subject

@@ -9,12 +9,11 @@ from geofacade.facades.files.opening import Kind
 from geofacade.facades.files.radiometry import Reading, Unit
 from geofacade.facades.files.rasters import check_tiff, saving_tiff
 from geofacade.facades.mosaic.adjustment import arranged
-from geofacade.facades.mosaic.frames import MAX_HELD_BYTES, held_bytes, is_joinable
+from geofacade.facades.mosaic.frames import MAX_HELD_BYTES, held_bytes, is_joinable, read_frames
 from geofacade.facades.mosaic.joining import joined, warn_if_askew
 from geofacade.facades.mosaic.lens import Lens
 from geofacade.facades.mosaic.tiffs import write_mosaic
 from geofacade.facades.plane import Scaling
-from geofacade.jobs.joining import read_frames
 from geofacade.jobs.options import PathLike, as_path, as_paths, worker_count
 from geofacade.jobs.placing import Numbers, ruler_of
 from geofacade.jobs.subjects import Files

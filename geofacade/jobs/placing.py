@@ -10,7 +10,6 @@ from pyproj import CRS
 
 from geofacade.arrays import Array
 from geofacade.errors import InputError
-from geofacade.facades.flights import Village
 from geofacade.facades.mosaic.control import Control
 from geofacade.facades.mosaic.scale import Ruler
 from geofacade.facades.plane import Scaling
@@ -23,8 +22,8 @@ from geofacade.jobs.options import PathLike, as_path
 from geofacade.store.facades import Wall
 from geofacade.store.layers import is_ours
 from geofacade.store.package import Table, word
-from geofacade.store.schema import BUILDINGS, FACADES, VIEWS
-from geofacade.store.transaction import map_crs, reading
+from geofacade.store.schema import BUILDINGS
+from geofacade.store.transaction import reading
 
 Numbers = str | Sequence[float] | Sequence[Sequence[float]]
 
@@ -68,23 +67,17 @@ def ruler_of(
     return Ruler(scaling=scaling, length=numbers(length, "--length", "X1,Y1,X2,Y2,METRES"), control=points, frame=frame)
 
 
-def village_of(output: Path, height_m: float) -> tuple[Village | None, set[str]]:
-    """Return the buildings of a survey, if it is one, and the names of the pictures that people put on its walls."""
-    if not (crs := map_crs(output)) or not (table := _buildings(output)).rows:
-        return None, set()
-    with reading(output) as package:
-        facades, views = package.read(FACADES), package.read(VIEWS).rows
-    placed = {row["facade_id"] for row, foot in zip(facades.rows, facades.geometries, strict=True) if foot}
-    flown = {row["facade_id"] for row in views if "placed_by" in (row["conditions"] or "")}
-    village = Village([row["building_id"] for row in table.rows], multipolygons(table.geometries), crs, height_m)
-    return village, {row["source"] for row in views if row["facade_id"] in placed - flown}
-
-
 def place_wall(
-    output: Path, *, wall: Numbers | None, crs: str | None, building: str | None, side: str | float | None
+    output: Path,
+    stored: CRS | None,
+    *,
+    wall: Numbers | None,
+    crs: str | None,
+    building: str | None,
+    side: str | float | None,
 ) -> tuple[Wall | None, CRS]:
-    """Return the wall, if the options place one, and the CRS of the file's map layers."""
-    ends, stored = numbers(wall, "--wall", "X1,Y1,X2,Y2"), map_crs(output)
+    """Return the wall, if the options place one, and the CRS of the file's map layers. `stored` is theirs so far."""
+    ends = numbers(wall, "--wall", "X1,Y1,X2,Y2")
     if (ends is not None and side is not None) or (ends is None and (building is None) != (side is None)):
         raise InputError("Place the wall with --wall, or else with both --building and --side.")
     given = typed_crs(crs, "--crs")
@@ -93,7 +86,7 @@ def place_wall(
     own = stored or given or WGS84
     if ends is None and building is None:
         return None, own
-    table = _buildings(output) if stored else Table.empty()
+    table = buildings_of(output) if stored else Table.empty()
     outlines, index = multipolygons(table.geometries), None if building is None else _find(table, building, output)
     if ends is not None:
         foot = checked_foot(shapely.LineString(ends.reshape(2, 2)), given or own)
@@ -122,7 +115,8 @@ def _check_near(foot: shapely.LineString, outlines: Array, crs: CRS, output: Pat
         )
 
 
-def _buildings(path: Path) -> Table:
+def buildings_of(path: Path) -> Table:
+    """Return the buildings of a survey that count."""
     with reading(path) as package:
         table = package.read(BUILDINGS).counted
         return table if is_ours(package, BUILDINGS) else table[[]]

@@ -220,7 +220,7 @@ def test_facade_names_the_frames_that_stay_apart_and_does_not_join_night_to_day(
 
 def test_the_number_of_comparisons_grows_as_the_frames_do(tmp_path, monkeypatch):
     counts, matched = [], adjustment.matched
-    monkeypatch.setattr(adjustment, "matched", lambda *arguments: counts.append(1) or matched(*arguments))
+    monkeypatch.setattr(adjustment, "matched", lambda *given, **how: counts.append(1) or matched(*given, **how))
     cameras = along(60, step_m=1.5)
     done = geofacade.mosaic(write_frames(tmp_path / "in", cameras, drawn_wall(length_m=92)), tmp_path / "a.tif")
     assert (len(done.drift), len(counts) <= 7 * 60) == (60, True)

@@ -33,19 +33,9 @@ def find_bar(rgb: Array) -> Bar | None:
 
 
 def _upright_bar(rgb: Array) -> Bar | None:
-    height, width = rgb.shape[:2]
-    soft = cv2.blur(rgb, (1, 3))
-    across, along = _most(cv2.absdiff(soft[1:, 1:], soft[1:, :-1])), _most(cv2.absdiff(soft[1:, 1:], soft[:-1, 1:]))
-    even = ((across <= 24) & (along <= 24 + 1500 // height)).view(np.uint8)
-    even[:, round(_EDGE_SHARE * width) : -round(_EDGE_SHARE * width)] = 0
-    even = cv2.morphologyEx(even, cv2.MORPH_OPEN, np.ones((round(_BAR_LEAST_LENGTH * height) | 1, 1), np.uint8))
-    runs = []
-    for column in np.flatnonzero(even.any(axis=0)).tolist():
-        edges = np.flatnonzero(np.diff(even[:, column], prepend=0, append=0)).reshape(-1, 2) + 1
-        top, bottom = edges[np.diff(edges).argmax()].tolist()
-        if _runs_through_a_palette(soft[top:bottom, column + 1]):
-            runs.append((column + 1, top, bottom))
-    found = np.array(runs).reshape(-1, 3)
+    width = rgb.shape[1]
+    edge = round(_EDGE_SHARE * width) + 1
+    found = np.concatenate([_runs(rgb[:, :edge]), _runs(rgb[:, -edge:]) + (width - edge, 0, 0)])
     strips = np.split(found, np.flatnonzero(np.diff(found[:, 0]) > 2) + 1)
     for strip in sorted(strips, key=len, reverse=True):
         if 2 <= len(strip) <= _BAR_MOST_WIDTH * width:
@@ -60,10 +50,19 @@ def _upright_bar(rgb: Array) -> Bar | None:
     return None
 
 
-def _runs_through_a_palette(colours: Array) -> bool:
-    stops = colours[np.linspace(0, len(colours) - 1, 13).astype(int)].astype(np.float32)
-    steps = np.linalg.norm(np.diff(stops, axis=0), axis=1)
-    return bool(np.linalg.norm(stops[0] - stops[-1]) > 150 and steps.sum() > 330 and np.sort(steps)[2] > 12)
+def _runs(rgb: Array) -> Array:
+    """Return the column, top and bottom of each column's longest even run, where that goes through a palette."""
+    soft, height = cv2.blur(rgb, (1, 3)), len(rgb)
+    across, along = _most(cv2.absdiff(soft[1:, 1:], soft[1:, :-1])), _most(cv2.absdiff(soft[1:, 1:], soft[:-1, 1:]))
+    even = np.pad(cv2.transpose(((across <= 24) & (along <= 24 + 1500 // height)).view(np.uint8)), ((0, 0), (1, 1)))
+    columns, rows = np.divmod(np.flatnonzero(even[:, 1:] != even[:, :-1]), height)
+    runs = np.column_stack([columns[::2], rows[::2], rows[1::2]]) + 1
+    runs = runs[np.argsort(runs[:, 1] - runs[:, 2], kind="stable")]
+    runs = runs[np.unique(runs[:, 0], return_index=True)[1]]
+    runs = runs[runs[:, 2] - runs[:, 1] >= _BAR_LEAST_LENGTH * height]
+    stops = soft[np.linspace(runs[:, 1], runs[:, 2] - 1, 13).astype(int), runs[:, 0]].astype(np.float32)
+    steps, span = np.linalg.norm(np.diff(stops, axis=0), axis=2), np.linalg.norm(stops[0] - stops[-1], axis=1)
+    return np.asarray(runs[(span > 150) & (steps.sum(axis=0) > 330) & (np.sort(steps, axis=0)[2] > 12)])
 
 
 def _most(bands: Array) -> Array:
@@ -78,11 +77,14 @@ def drawn_over(rgb: Array, values: Array, bar: Bar | None) -> Array:
     between; where they are ink, it jumps.
     """
     height, width = values.shape
-    _, numbers, boxes, _ = cv2.connectedComponentsWithStats(np.isnan(values).view(np.uint8))
-    mask = ((boxes[:, 4] >= _LEAST_INK_PX).take(np.asarray(numbers)) & (numbers > 0)).view(np.uint8)
+    if (mask := np.isnan(values).view(np.uint8)).any():
+        _, numbers, boxes, _ = cv2.connectedComponentsWithStats(mask)
+        mask &= (boxes[:, 4] >= _LEAST_INK_PX).take(np.asarray(numbers))
     around = np.ones((5, 5), np.uint8)
     white, black = cv2.inRange(rgb, (215, 215, 215), (255, 255, 255)), cv2.inRange(rgb, (0, 0, 0), (22, 22, 22))
     for ink, level in ((white, 255), (black, 0)):
+        if not ink.any():
+            continue
         count, numbers, boxes, _ = cv2.connectedComponentsWithStats(ink)
         rim = (ink > 0) & (cv2.erode(ink, np.ones((3, 3), np.uint8)) == 0)
         in_colour = cv2.dilate(_most(rgb ^ np.uint8(level)), around)[rim] > 2 * _JUMP
@@ -91,7 +93,7 @@ def drawn_over(rgb: Array, values: Array, bar: Bar | None) -> Array:
         middles = (boxes[:, :2] + boxes[:, 2:4] / 2) / (width, height)
         is_outer = (np.abs(middles - 0.5).max(axis=1) > 0.35) | (boxes[:, 2] > 0.9 * width)
         is_stroke = boxes[:, 4] < 1.5 * np.bincount(numbers[rim], minlength=count)
-        mask |= (jumps & (is_outer | is_stroke))[numbers]
+        mask |= (jumps & (is_outer | is_stroke)).take(np.asarray(numbers))
     if bar:
         mask[bar.where] = 1
     gap = np.ones((round(_LETTERING_GAP * max(height, width)) | 1,) * 2, np.uint8)

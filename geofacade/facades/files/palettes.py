@@ -58,7 +58,11 @@ def choose_palette(pixels: Array, bar: Array | None) -> tuple[str, Array] | None
 
 def levels(rgb: Array, palette: Array) -> Array:
     """Return each pixel's place in a palette as float32, or NaN if its colour is not in it."""
-    y, cr, cb = (band.astype(np.int32) for band in cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb)))
+    ycc = cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb)
+    if not np.ptp(palette, axis=1).any() and cv2.inRange(ycc, (0, 118, 118), (255, 138, 138)).all():  # all is grey
+        level = _nearest(_as_ycc(_GREY), palette)[0].astype(np.float32)
+        return np.asarray(cv2.LUT(cv2.extractChannel(ycc, 0), level))
+    y, cr, cb = (band.astype(np.int32) for band in cv2.split(ycc))
     keys = y << 12 | cr >> 2 << 6 | cb >> 2
     used = np.flatnonzero(np.bincount(keys.ravel()))
     colours = np.column_stack([used >> 12, (used >> 6 & 63) * 4 + 1.5, (used & 63) * 4 + 1.5]).astype(np.float32)

@@ -115,7 +115,11 @@ def read_raster(path: Path, options: Reading) -> Thermogram:
         if is_placed:
             fields |= {"transform": dataset.transform, "crs": CRS(dataset.crs.to_wkt()) if dataset.crs else None}
     if is_frame:
-        return Thermogram.of(convert(sample) if is_placed else upright(convert(sample), shot), **fields)
+        held = Shot() if is_placed else shot
+        if is_picture:
+            size = size[::-1] if held.orientation > 4 else size
+            return Thermogram.later(lambda: upright(convert(sample), held), size, **fields)
+        return Thermogram.of(upright(convert(sample), held), **fields)
 
     def read(box: Box) -> Array:
         with opened(path) as dataset:

@@ -60,7 +60,7 @@ def read_shot(path: Path) -> Shot:
         pitch_deg=_noted(xmp, "GimbalPitchDegree"),
         height_m=_noted(xmp, "RelativeAltitude"),
         focal_mm=_number(details.get(Base.FocalLengthIn35mmFilm)),
-        orientation=exif[Base.Orientation] or 1,
+        orientation=exif[Base.Orientation] or 1 if exif[Base.Orientation] in range(9) else 1,
     )
 
 

@@ -1,7 +1,9 @@
 """A thermal picture from any kind of file."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +58,12 @@ class WallPicture:
                 "Export the whole picture."
             )
 
+    @cached_property
+    def content(self) -> str:
+        """What tells it from any other picture, whatever its name."""
+        with self.path.open("rb") as file:
+            return f"{hashlib.file_digest(file, 'sha256').hexdigest()} {self.sheet}"
+
     @property
     def degrees(self) -> bool:
         """Whether the values are °C."""
@@ -85,6 +93,12 @@ class Thermogram(WallPicture):
         values = np.array(values, np.float32, order="C")
         values[np.isinf(values)] = np.nan
         return cls(size=values.shape[::-1], read=lambda box: values[box[1] : box[3], box[0] : box[2]], **fields)
+
+    @classmethod
+    def later(cls, make: Callable[[], Array], size: tuple[int, int], **fields: Any) -> "Thermogram":
+        """Hold values that take long to work out, so that whichever thread first needs them does that."""
+        whole = cache(make)
+        return cls(size=size, read=lambda box: whole()[box[1] : box[3], box[0] : box[2]], **fields)
 
 
 def upright(values: Array, shot: Shot) -> Array:

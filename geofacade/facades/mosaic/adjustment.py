@@ -1,17 +1,20 @@
 """From links between frames to each frame's place in one plane, with the errors spread over all of them."""
 
+import heapq
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
-import scipy
 import shapely
 
 from geofacade.arrays import Array, groups_of, linked_groups
+from geofacade.facades.methods.pixels import middle
 from geofacade.facades.mosaic.frames import Frame, mapped
 from geofacade.facades.mosaic.matching import Link, followed, likely_pairs, matched
+from geofacade.facades.mosaic.solving import solved
 from geofacade.facades.mosaic.upright import roughly_upright, unsquare
 from geofacade.progress import Progress
 from geofacade.workers import in_parallel
@@ -28,22 +31,14 @@ Group = tuple[Array, Array, list[Link]]
 
 def arranged(frames: Sequence[Frame], workers: int, progress: Progress) -> list[Group]:
     """Return each group of frames that overlap, the largest first."""
-    pairs, links = likely_pairs(frames), []
-    for done, found in enumerate(in_parallel(partial(matched, frames), pairs, workers), 1):
-        links += found
-        progress("Matching", done, len(pairs))
-    firmly = _groups(len(frames), [link for link in links if link.is_firm])
-    links = [link for link in links if firmly[link.first] == firmly[link.second]]
+    links = _linked(frames, workers, progress)
     surest = list({(link.first, link.second): link for link in reversed(links)}.values())
     places, focals = _chained(len(frames), surest), np.ones(len(frames))
-    links = [link for link in links if np.median(errors_px(places, link)) < _ELSEWHERE_PX]
+    links = _sound(places, links, _ELSEWHERE_PX)
     places = adjusted(frames, places, links, _FIRST_SCALES_PX)
     groups = [group for group in groups_of(_groups(len(frames), links)) if len(group) > 1]
-    for group, view in zip(
-        groups,
-        in_parallel(lambda own: roughly_upright([frames[i] for i in own], places[own]), groups, workers),
-        strict=True,
-    ):
+    views = in_parallel(lambda own: roughly_upright([frames[i] for i in own], places[own], workers), groups, workers)
+    for group, view in zip(groups, views, strict=True):
         places[group], focals[group] = view.homography @ places[group], view.focal
     places = _as_cameras(frames, places, links, focals)
     links = _sound(places, links)
@@ -64,13 +59,27 @@ def arranged(frames: Sequence[Frame], workers: int, progress: Progress) -> list[
     ]
 
 
+def _linked(frames: Sequence[Frame], workers: int, progress: Progress) -> list[Link]:
+    """Return the links within each group that firm ones hold together. What stays apart may have been turned."""
+    pairs, links = likely_pairs(frames), []
+    for done, found in enumerate(in_parallel(partial(matched, frames), pairs, workers), 1):
+        links += found
+        progress("Matching", done, len(pairs))
+    firmly = _groups(len(frames), [link for link in links if link.is_firm])
+    apart = [(first, second) for first, second in pairs if firmly[first] != firmly[second]]
+    links = [link for link in links if firmly[link.first] == firmly[link.second]]
+    links += [link for found in in_parallel(partial(matched, frames, any_turn=True), apart, workers) for link in found]
+    firmly = _groups(len(frames), [link for link in links if link.is_firm])
+    return [link for link in links if firmly[link.first] == firmly[link.second]]
+
+
 def _as_cameras(frames: Sequence[Frame], places: Array, links: Sequence[Link], focals: Array) -> Array:
     """Adjust with each frame held to what a camera can see, so that none bends to fit a porch and the wall at once.
 
     Frames that were cropped, or are from several cameras, fit worse that way, and are left free.
     """
     held = adjusted(frames, places, links, _SCALES_PX, focals)
-    before, after = (np.median([np.median(errors_px(each, link)) for link in links] or 0) for each in (places, held))
+    before, after = (middle(errors_px(each, links)) for each in (places, held))
     return held if after <= 1.2 * before + 0.1 else adjusted(frames, places, links, _SCALES_PX)
 
 
@@ -85,33 +94,43 @@ def _groups(count: int, links: Sequence[Link]) -> Array:
 
 def _chained(count: int, links: Sequence[Link]) -> Array:
     """Place the frames along their surest links, outward from the middle of each group."""
-    ends = np.array([(link.first, link.second) for link in links], int).reshape(-1, 2)
-    costs = scipy.sparse.csr_array(
-        ([1 / link.cells + (not link.is_firm) for link in links], tuple(ends.T)), (count, count)
-    )
-    costs = scipy.sparse.csgraph.minimum_spanning_tree(costs)  # or one false link would be a short cut
     steps = {(link.second, link.first): link.homography for link in links}
     steps |= {(link.first, link.second): np.linalg.inv(link.homography) for link in links}
+    neighbours: dict[int, list[tuple[float, int, int]]] = defaultdict(list)
+    for link in links:
+        for one, other in ((link.first, link.second), (link.second, link.first)):
+            neighbours[one].append((1 / link.cells + (not link.is_firm), one, other))
+
+    def tree(root: int) -> dict[int, list[int]]:
+        """Return the way from a frame to each other. With all links, one false one would be a short cut."""
+        ways, waiting = {root: [root]}, sorted(neighbours[root])
+        while waiting:
+            _, before, frame = heapq.heappop(waiting)
+            if frame not in ways:
+                ways[frame] = [*ways[before], frame]
+                for each in neighbours[frame]:
+                    heapq.heappush(waiting, each)
+        return ways
+
     places = np.tile(np.eye(3), (count, 1, 1))
-    for group in groups_of(_groups(count, links)):
-        reach = scipy.sparse.csgraph.dijkstra(costs, False, group[:: len(group) // 16 + 1])[:, group].max(axis=1)
-        middle = group[:: len(group) // 16 + 1][reach.argmin()]
-        distances, before = scipy.sparse.csgraph.dijkstra(costs, False, middle, return_predecessors=True)
-        for frame in group[np.argsort(distances[group])][1:].tolist():
-            place = places[before[frame]] @ steps[before[frame], frame]
+    for root in np.unique(_groups(count, links)).tolist():
+        longest = max(tree(max(tree(root).values(), key=len)[-1]).values(), key=len)
+        for *_, before, frame in list(tree(longest[len(longest) // 2]).values())[1:]:
+            place = places[before] @ steps[before, frame]
             places[frame] = place / np.cbrt(np.linalg.det(place))
     return places
 
 
-def errors_px(places: Array, link: Link) -> Array:
-    """Return how far apart a link's points lie, in the second frame."""
-    step = np.linalg.solve(places[link.second], places[link.first])
-    return np.asarray(np.hypot(*(mapped(step, link.starts) - link.ends).T))
+def errors_px(places: Array, links: Sequence[Link]) -> Array:
+    """Return for each link the median distance between its points, in the second frame."""
+    steps = np.linalg.solve(places[[link.second for link in links]], places[[link.first for link in links]])
+    errors = (np.hypot(*(mapped(step, link.starts) - link.ends).T) for step, link in zip(steps, links, strict=True))
+    return np.array(list(map(middle, errors)))
 
 
-def _sound(places: Array, links: Sequence[Link]) -> list[Link]:
+def _sound(places: Array, links: Sequence[Link], most_px: float = _ASTRAY_PX) -> list[Link]:
     """Drop the links that the others contradict, such as those of one window to its twin."""
-    return [link for link in links if np.median(errors_px(places, link)) < _ASTRAY_PX]
+    return list(compress(links, errors_px(places, links) < most_px))
 
 
 def _overlapping(frames: Sequence[Frame], places: Array, links: Sequence[Link]) -> set[tuple[int, int]]:
@@ -147,31 +166,34 @@ def adjusted(
     back, places, counts = np.linalg.inv(centred), places @ centred, [len(link.starts) for link in links]
     ends, firsts = np.array([(link.first, link.second) for link in links]), np.cumsum([0, *counts])
     starts = np.concatenate([mapped(back[link.first], link.starts) for link in links])
-    starts = np.column_stack([starts, np.ones(len(starts))])
-    targets = np.concatenate([mapped(back[link.second], link.ends) for link in links])
+    starts = np.array([*starts.T, np.ones(len(starts))])  # the points last, which makes NumPy's inner loops long
+    targets = np.concatenate([mapped(back[link.second], link.ends) for link in links]).T.copy()
     unit_px, unknowns = centred[:, 0, 0].mean(), (8 * ends[..., None] + np.arange(8)).reshape(-1, 16)
     for scale_px in scales_px:
-        steps = np.linalg.solve(places[ends[:, 1]], places[ends[:, 0]]).repeat(counts, axis=0)
-        moved = np.einsum("nij,nj->ni", steps, starts)
-        points = moved[:, :2] / moved[:, 2:]
+        steps = np.linalg.solve(places[ends[:, 1]], places[ends[:, 0]]).transpose(1, 2, 0).repeat(counts, axis=2)
+        moved = (steps * starts).sum(axis=1)
+        points = moved[:2] / moved[2]
         errors = points - targets
-        flatten = np.concatenate([np.broadcast_to(np.eye(2), (len(points), 2, 2)), -points[..., None]], axis=2)
-        flatten /= moved[:, 2:, None]
-        by_first = ((flatten @ steps)[..., None] * starts[:, None, None]).reshape(-1, 2, 9)[..., :8]
-        by_second = -(flatten[..., None] * moved[:, None, None]).reshape(-1, 2, 9)[..., :8]
-        rows = np.concatenate([by_first, by_second, errors[..., None]], axis=2)
-        rows /= np.sqrt(1 + (errors**2).sum(axis=1) * (unit_px / scale_px) ** 2)[:, None, None]
-        sums = np.array([(own := rows[a:b].reshape(-1, 17)).T @ own for a, b in pairwise(firsts)])
-        where = unknowns.repeat(16, axis=1).ravel(), np.tile(unknowns, 16).ravel()
-        normal = scipy.sparse.csc_array((sums[:, :16, :16].ravel(), where), (8 * len(frames),) * 2)
+        weights = 1 / np.sqrt(1 + (errors**2).sum(axis=0) * (unit_px / scale_px) ** 2)
+        flatten = np.zeros((3, *points.shape))
+        flatten[0, 0], flatten[1, 1], flatten[2] = 1, 1, -points
+        flatten *= weights / moved[2]
+        through = np.einsum("ian,ijn->jan", flatten, steps)
+        by_first, by_second = (
+            (slopes[:, None] * each[:, None]).reshape(9, 2, -1)[:8]
+            for slopes, each in ((through, starts), (-flatten, moved))
+        )
+        rows = np.concatenate([by_first, by_second, [errors * weights]]).transpose(2, 1, 0).reshape(-1, 17)
+        sums = np.array([rows[a:b].T @ rows[a:b] for a, b in pairwise(2 * firsts)])
+        blocks, among = sums[:, :16, :16], unknowns
         pull = np.bincount(unknowns.ravel(), sums[:, :16, 16].ravel(), 8 * len(frames))
         if focals is not None:
             skew = unsquare(places, focals)
-            slopes = (
-                np.stack([unsquare(places @ nudge, focals) for nudge in _NUDGES], axis=2) - skew[..., None]
-            ) / _NUDGE
-            normal += scipy.sparse.block_diag(list(slopes.transpose(0, 2, 1) @ slopes), format="csc")
+            nudged = np.stack([unsquare(places @ nudge, focals) for nudge in _NUDGES], axis=2)
+            slopes = (nudged - skew[..., None]) / _NUDGE
+            blocks = np.concatenate([blocks, np.pad(slopes.transpose(0, 2, 1) @ slopes, ((0, 0), (0, 8), (0, 8)))])
+            among = np.concatenate([among, np.tile(np.arange(len(pull)).reshape(-1, 8), 2)])
             pull += np.einsum("nij,ni->nj", slopes, skew).ravel()
-        change = scipy.sparse.linalg.spsolve(normal + _DAMPING * scipy.sparse.eye_array(len(pull), format="csc"), -pull)
+        change = solved(blocks, among, np.full(len(pull), _DAMPING), -pull)
         places = places @ (np.eye(3) + np.pad(change.reshape(-1, 8), ((0, 0), (0, 1))).reshape(-1, 3, 3))
     return np.asarray(places @ back)

@@ -1,25 +1,26 @@
 """A frame as matching sees it. All geometry is in its working pixels, of which it has at most 640 a side."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, partial
 
-import cv2
 import numpy as np
 
 from geofacade.arrays import Array
 from geofacade.facades.files.photographs import Photograph
 from geofacade.facades.files.rasters import MAX_FRAME_PX
 from geofacade.facades.files.thermogram import Thermogram
-from geofacade.facades.methods.pixels import blurred, middle
+from geofacade.facades.mosaic.features import Features, detail_of, lines_of, sharpness_of
 from geofacade.facades.mosaic.lens import Lens
 from geofacade.facades.subject import LARGEST_CAMERA_PX, Subject, reduced
 from geofacade.inference.pictures import resized
+from geofacade.progress import Progress
+from geofacade.workers import in_parallel
 
 MAX_HELD_BYTES = 3 * 2**30
 
-_WORK_PX = 640
-_FEATURES = 500
-_SHORTEST_PX, _LINES_A_FRAME = 30, 40
+_WORK_PX, _BLURRED_WORK_PX = 640, 280
+_BLURRED = 0.62
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,26 +32,30 @@ class Frame:
     """Floats with NaN, or RGBA."""
     detail: Array
     """Its fine pattern as bytes, equally strong everywhere, and 128 where it shows nothing."""
-    points: Array
-    descriptors: Array
+    features: Features
+    turned_features: Callable[[], Features]
+    """Those that match however the camera was turned. They and the lines are found when they are first needed."""
+    lines: Callable[[], Array]
     lens: Lens | None
 
     @classmethod
-    def of(cls, subject: Subject, lens: Lens | None) -> "Frame":
+    def of(cls, subject: Subject, lens: Lens | None, work_px: int = _WORK_PX) -> "Frame":
         """Read a picture, and find its features."""
         picture = subject.picture
         values = reduced(picture, subject.reduction)
         if lens:
             lens.check(picture.size, picture.path)
             values = lens.straightened(values)
-        detail, shown = _detail(resized(values, min(_WORK_PX / max(values.shape), 1)))
-        # SIFT doubles a picture to begin with, which would only find the sensor's noise.
-        half, inner = resized(detail, 0.5), cv2.erode(resized(shown.view(np.uint8), 0.5), np.ones((7, 7), np.uint8))
-        found, descriptors = cv2.SIFT.create(_FEATURES, contrastThreshold=0.02).detectAndCompute(half, inner)
-        descriptors = np.zeros((0, 128), np.float32) if descriptors is None else descriptors
-        points = (np.reshape([each.pt for each in found], (-1, 2)) + 0.5) * np.divide(detail.shape, half.shape)[::-1]
-        roots = np.sqrt(descriptors / (descriptors.sum(axis=1, keepdims=True) + 1e-6))
-        return cls(subject=subject, values=values, detail=detail, points=points, descriptors=roots, lens=lens)
+        detail = detail_of(_at_most(values, work_px))
+        return cls(
+            subject=subject,
+            values=values,
+            detail=detail,
+            features=Features.of(detail, any_turn=False),
+            turned_features=cache(partial(Features.of, detail, any_turn=True)),
+            lines=cache(partial(lines_of, detail)),
+            lens=lens,
+        )
 
     @property
     def picture(self) -> Thermogram | Photograph:
@@ -83,21 +88,31 @@ class Frame:
         """Only frames of one family are joined."""
         return "photograph" if self.values.ndim == 3 else "degrees" if self.picture.degrees else "relative"
 
-    @cached_property
-    def lines(self) -> Array:
-        """The two ends of its longest straight edges, but none along its own rim."""
-        half = resized(self.detail, 0.5)
-        found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE, 1.0).detect(half)[0]
-        ends = (np.reshape([] if found is None else found, (-1, 2, 2)) + 0.5) * self.size / half.shape[::-1]
-        lengths = np.hypot(*(ends[:, 1] - ends[:, 0]).T)
-        lengths *= (np.abs(ends.mean(axis=1) - self.size / 2) < self.size / 2 - 12).all(axis=1)
-        longest = np.argsort(-lengths, kind="stable")[:_LINES_A_FRAME]
-        return np.asarray(ends[longest[lengths[longest] > _SHORTEST_PX]])
-
     def located(self, points: Array) -> Array:
         """Return points, as a viewer shows the file, in working pixels."""
         own = points * self.picture.size / (self.picture.shown_size or self.picture.size)
         return mapped(self.from_own, self.lens.straight_points(own, self.picture.size) if self.lens else own)
+
+
+def read_frames(subjects: Sequence[Subject], lens: Lens | None, workers: int, progress: Progress) -> list[Frame]:
+    """Read pictures, and find their features. The finest pattern of blurred frames is noise, so they are reduced."""
+    work_px = {size: _work_px(subjects, size) for size in {subject.picture.size for subject in subjects}}
+    frames = []
+    for frame in in_parallel(lambda each: Frame.of(each, lens, work_px[each.picture.size]), subjects, workers):
+        frames.append(frame)
+        progress("Reading", len(frames), len(subjects))
+    return frames
+
+
+def _work_px(subjects: Sequence[Subject], size: tuple[int, int]) -> int:
+    """One for all the frames of a camera, since only like patterns agree."""
+    own = [each for each in subjects if each.picture.size == size and isinstance(each.picture, Thermogram)]
+    sample = (_at_most(reduced(each.picture, each.reduction), _WORK_PX) for each in own[:: len(own) // 5 + 1])
+    return _BLURRED_WORK_PX if own and np.median(list(map(sharpness_of, sample))) < _BLURRED else _WORK_PX
+
+
+def _at_most(values: Array, side_px: int) -> Array:
+    return resized(values, side_px / max(values.shape)) if max(values.shape) > side_px else values
 
 
 def is_joinable(subject: Subject) -> bool:
@@ -124,24 +139,3 @@ def mapped(homography: Array, points: Array) -> Array:
     """Apply a projective matrix to points."""
     scaled = points @ homography[:, :2].T + homography[:, 2]
     return np.asarray(scaled[..., :2] / scaled[..., 2:])
-
-
-def _detail(values: Array) -> tuple[Array, Array]:
-    if values.ndim == 3:
-        shown, grey = values[..., 3] == 255, cv2.cvtColor(values, cv2.COLOR_RGBA2GRAY).astype(np.float32)
-    else:
-        shown = np.isfinite(values)
-        grey = np.where(shown, values - np.float32(middle(values[shown])), np.float32(0))
-    weight = shown.astype(np.float32)
-
-    def mean(sigma_px: float) -> Array:
-        return (
-            blurred(grey, sigma_px)
-            if shown.all()
-            else blurred(grey * weight, sigma_px) / (blurred(weight, sigma_px) + 1e-6)
-        )
-
-    fine = mean(0.9) - mean(4)
-    strength = cv2.blur(cv2.blur(np.abs(fine) * weight, (13, 13)), (13, 13))
-    detail = 128 + 36 * weight * fine / (strength + 0.5 * middle(strength[shown]) + 1e-12)
-    return detail.clip(0, 255).astype(np.uint8), shown

@@ -65,7 +65,7 @@ def joined(
     resolution_m: float | None = None,
 ) -> Mosaic:
     """Turn arranged frames face-on, scale them, level them and paint them. By default a pixel is like the frames'."""
-    face_on = upright(frames, places)
+    face_on = upright(frames, places, workers)
     places, size, _ = _fitted(frames, face_on.homography @ places, None)
     transform = None
     if metres := measure(frames, places, size):
@@ -83,7 +83,7 @@ def joined(
         transform=transform,
         has_lines=face_on.has_lines,
         levels=levels,
-        error_px=float(np.median(np.concatenate([errors_px(places, link) for link in links]))),
+        error_px=float(np.median(errors_px(places, links))),
     )
 
 

@@ -5,19 +5,21 @@ Nothing here looks at the wall itself, only at differences between frames, so no
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
-import scipy
 
 from geofacade.arrays import Array
 from geofacade.facades.methods.pixels import middle
 from geofacade.facades.mosaic.frames import Frame, mapped
 from geofacade.facades.mosaic.matching import Link
+from geofacade.facades.mosaic.solving import solved
 
 _CELL_PX = 8
 _SAMPLES = 150
 _TERMS = 5
+_GRID = (np.mgrid[:24, :24].reshape(2, -1).T + 0.5) / 24
 _USUAL_VIGNETTE = {"degrees": 2.0, "photograph": 0.15}
 _ALIKE_SAMPLES = 50  # neighbouring ones share their errors
 
@@ -62,9 +64,11 @@ def as_colours(levels: Array) -> Array:
 
 def _terms(frame: Frame, points: Array) -> Array:
     """A slope across the frame is not among them: it could not be told from a slope across the wall."""
-    x, y = np.moveaxis((points - frame.size / 2) / np.hypot(*frame.size / 2), -1, 0)
+    width, height = frame.detail.shape[::-1]
+    radius = (width**2 + height**2) ** 0.5 / 2
+    x, y = (points[..., 0] - width / 2) / radius, (points[..., 1] - height / 2) / radius
     square = x * x + y * y
-    return np.stack([square, square**2, square**3, x * x - y * y, x * y], axis=-1)
+    return np.stack([square, square**2, square**2 * square, x * x - y * y, x * y], axis=-1)
 
 
 def levels_of(frames: Sequence[Frame], places: Array, links: Sequence[Link]) -> Levels:
@@ -79,16 +83,22 @@ def levels_of(frames: Sequence[Frame], places: Array, links: Sequence[Link]) -> 
     owners = ends.repeat([len(terms) for terms, _ in samples], axis=0)
     terms, values = (np.concatenate(each) for each in zip(*samples, strict=True))
     differences = values[:, 0] / gains[owners[:, :1]] - values[:, 1] / gains[owners[:, 1:]]
-    design = scipy.sparse.hstack([_incidence(len(frames), owners), terms], format="csr")
+    # A link's samples bear on the offsets of its two frames, and on the vignette.
+    design, count = np.column_stack([np.tile([1.0, -1.0], (len(terms), 1)), terms, differences]), len(frames)
+    unknowns = np.column_stack([ends, np.tile(count + np.arange(_TERMS), (len(ends), 1))])
+    spans = list(pairwise(np.cumsum([0, *(len(own) for own, _ in samples)])))
     # Frames that have hardly moved say little of the vignette, which is then kept small. All colours have the same.
     usual = _USUAL_VIGNETTE.get(frames[0].family) or float(values.std()) + 1e-6
-    weights, left, mean = np.ones(len(terms)), np.zeros(1), differences.mean(axis=1, keepdims=True)
+    weights, left = np.ones(len(terms)), np.zeros(1)
     for _ in range(6):
         doubt = 0.02 + _ALIKE_SAMPLES * (middle(left) / usual) ** 2
-        weighted, damping = design.T * weights, scipy.sparse.diags_array([1e-6] * len(frames) + [doubt] * _TERMS)
-        normal, own = (weighted @ design + damping).tocsc(), slice(len(frames))
-        vignette = scipy.sparse.linalg.splu(normal).solve(weighted @ mean)[len(frames) :]
-        offsets = scipy.sparse.linalg.splu(normal[own, own]).solve((weighted @ (differences - terms @ vignette))[own])
+        weighted, damping = design[:, : 2 + _TERMS].T * weights, np.array([1e-6] * count + [doubt] * _TERMS)
+        sums = np.array([weighted[:, a:b] @ design[a:b] for a, b in spans])
+        pulls = np.zeros((len(damping), differences.shape[1]))
+        np.add.at(pulls, unknowns, sums[..., 2 + _TERMS :])
+        vignette = solved(sums[..., : 2 + _TERMS], unknowns, damping, pulls.mean(axis=1, keepdims=True))[count:]
+        np.subtract.at(pulls, ends, sums[:, :2, 2 : 2 + _TERMS] @ vignette)
+        offsets = solved(sums[:, :2, :2], ends, damping[:count], pulls[:count])
         left = np.abs(offsets[owners[:, 0]] - offsets[owners[:, 1]] + terms @ vignette - differences).mean(axis=1)
         weights = 1 / (1 + (left / (2 * middle(left) + 1e-9)) ** 2)
     before = np.abs(values[:, 0] - values[:, 1]).mean(axis=1)
@@ -98,7 +108,7 @@ def levels_of(frames: Sequence[Frame], places: Array, links: Sequence[Link]) -> 
 def _samples(frames: Sequence[Frame], places: Array, coarse: Sequence[Array], link: Link) -> tuple[Array, Array]:
     """Return, for points all over an overlap, the difference of the vignette's terms, and both frames' values."""
     first, second = frames[link.first], frames[link.second]
-    starts = (np.mgrid[:24, :24].reshape(2, -1).T + 0.5) / 24 * first.size
+    starts = _GRID * first.size
     ends = mapped(np.linalg.solve(places[link.second], places[link.first]), starts)
     sides = []
     for index, points in ((link.first, starts), (link.second, ends)):
@@ -110,15 +120,10 @@ def _samples(frames: Sequence[Frame], places: Array, coarse: Sequence[Array], li
     return _terms(first, starts[kept]) - _terms(second, ends[kept]), values[kept].astype(float)
 
 
-def _incidence(count: int, owners: Array) -> scipy.sparse.csr_array:
-    where = np.arange(len(owners)).repeat(2), owners.ravel()
-    return scipy.sparse.csr_array((np.tile([1.0, -1.0], len(owners)), where), (len(owners), count))
-
-
 def _gains(count: int, ends: Array, samples: Sequence[tuple[Array, Array]]) -> Array:
     spreads = [
         np.ptp(np.percentile(own[..., 0], [15, 85], axis=0), axis=0) if len(own) else (0, 0) for _, own in samples
     ]
-    design, ratios = _incidence(count, ends), -np.diff(np.log(np.array(spreads) + 1.0), axis=1)[:, 0]
-    normal = (design.T @ design + 0.01 * scipy.sparse.eye_array(count)).tocsc()
-    return np.asarray(np.exp(scipy.sparse.linalg.spsolve(normal, design.T @ ratios)))
+    ratios, signs = -np.diff(np.log(np.array(spreads) + 1.0), axis=1), np.array([1.0, -1.0])
+    blocks, pulls = np.tile(np.outer(signs, signs), (len(ends), 1, 1)), (ratios * signs).ravel()
+    return np.asarray(np.exp(solved(blocks, ends, np.full(count, 0.01), np.bincount(ends.ravel(), pulls, count))))

@@ -20,7 +20,7 @@ _AGREES, _DISTINCT = 0.5, 0.15
 _FIRM = 0.3
 _CLOSE_UP = 1.6
 _MOST_APART_S = 3600
-_ASIDE_PX, _STEPS = 5, ((1, 1), (0, 1), (2, 1), (1, 0))
+_ASIDE_PX = 5
 _LEAST_CELLS, _LEAST_SHARE = 10, 0.1
 _STILL_PX, _STILL_SHARE = 2, 0.5
 _MOST_POINTS = 80
@@ -45,12 +45,13 @@ class Link:
 def likely_pairs(frames: Sequence[Frame]) -> list[tuple[int, int]]:
     """Return each frame with the next few, and with those whose features are most alike as a whole (VLAD)."""
     pairs = {(a, b) for a in range(len(frames)) for b in range(a + 1, min(a + _NEXT + 1, len(frames)))}
-    sample = np.concatenate([frame.descriptors[:: len(frames) // 4 + 1] for frame in frames])
+    described = [frame.features.descriptors for frame in frames]
+    sample = np.concatenate([own[:: len(frames) // 4 + 1] for own in described])
     if len(sample) >= _WORDS:
         words, sums = sample[:: len(sample) // _WORDS][:_WORDS], []
-        for frame in frames:
-            members = np.eye(_WORDS, dtype=np.float32)[(frame.descriptors @ words.T).argmax(axis=1)]
-            sums.append((members.T @ frame.descriptors / np.sqrt(members.sum(axis=0)[:, None] + 1)).ravel())
+        for own in described:
+            members = np.eye(_WORDS, dtype=np.float32)[(own @ words.T).argmax(axis=1)]
+            sums.append((members.T @ own / np.sqrt(members.sum(axis=0)[:, None] + 1)).ravel())
         wholes = np.array(sums) - np.mean(sums, axis=0)
         wholes /= np.linalg.norm(wholes, axis=1, keepdims=True) + 1e-9
         likeness = wholes @ wholes.T
@@ -67,19 +68,22 @@ def _belong_together(first: Frame, second: Frame) -> bool:
     return first.family == second.family and not is_later
 
 
-def matched(frames: Sequence[Frame], pair: tuple[int, int]) -> list[Link]:
+def matched(frames: Sequence[Frame], pair: tuple[int, int], *, any_turn: bool = False) -> list[Link]:
     """Match two frames by their features, with a link for each plane that these lie in."""
-    first, second = frames[pair[0]], frames[pair[1]]
+    first, second = (frames[index].turned_features() if any_turn else frames[index].features for index in pair)
     if min(len(first.points), len(second.points)) < _LEAST_MATCHES:
         return []
     likeness, rows = first.descriptors @ second.descriptors.T, np.arange(len(first.points))
     nearest = likeness.argmax(axis=1)
-    best, is_mutual = likeness[rows, nearest], likeness.argmax(axis=0)[nearest] == rows
+    best = likeness[rows, nearest]
+    is_mutual = likeness.max(axis=0)[nearest] == best
     likeness[rows, nearest] = 0
-    kept = is_mutual & (1 - best < _RATIO**2 * (1 - likeness.max(axis=1)))
+    doubts = (1 - best) / (1 - likeness.max(axis=1) + 1e-6)
+    kept = np.flatnonzero(is_mutual & (doubts < _RATIO**2))
+    kept = kept[np.argsort(doubts[kept], kind="stable")]  # PROSAC tries the surest first
     starts, ends, planes = first.points[kept], second.points[nearest[kept]], list[Array]()
     while len(starts) >= _LEAST_MATCHES and len(planes) < _PLANES:
-        homography, agree = cv2.findHomography(starts, ends, cv2.USAC_FAST, _NEAR_PX, maxIters=1000)
+        homography, agree = cv2.findHomography(starts, ends, cv2.USAC_PROSAC, _NEAR_PX, maxIters=200)
         if homography is None or agree.sum() < _LEAST_MATCHES:
             break
         planes.append(homography)
@@ -90,7 +94,7 @@ def matched(frames: Sequence[Frame], pair: tuple[int, int]) -> list[Link]:
 def followed(frames: Sequence[Frame], pair: tuple[int, int], guess: Array) -> Link | None:
     """Match two frames all over their overlap from a good guess, unless their fine patterns disagree."""
     first, second = frames[pair[0]], frames[pair[1]]
-    if not _is_plausible(guess, first) or _is_close_up(guess, first, second):
+    if min(first.size) < _CELL_PX or not _is_plausible(guess, first) or _is_close_up(guess, first, second):
         return None
     laid = warped(second.detail, np.linalg.inv(guess), first.detail.shape, borderValue=(128,))
     grid = (np.mgrid[: len(laid) // _CELL_PX, : laid.shape[1] // _CELL_PX].reshape(2, -1).T[:, ::-1] + 0.5) * _CELL_PX
@@ -135,14 +139,18 @@ def _is_plausible(homography: Array, frame: Frame) -> bool:
 
 
 def _agreement(first: Array, second: Array) -> list[Array]:
-    """Return the correlation of two patterns in each cell: as they lie, and moved aside. Every other pixel will do."""
-    rows, columns, side = len(first) // _CELL_PX, first.shape[1] // _CELL_PX, _CELL_PX // 2
-    wider = cv2.copyMakeBorder(second, _ASIDE_PX, _ASIDE_PX, _ASIDE_PX, _ASIDE_PX, cv2.BORDER_REFLECT)
+    """Return the correlation of two patterns in each cell: as they lie, and moved aside. Every other row will do."""
+    rows, columns = len(first) // _CELL_PX, first.shape[1] // _CELL_PX
+    height, width = rows * _CELL_PX, columns * _CELL_PX
+    wider = cv2.copyMakeBorder(second, _ASIDE_PX, 0, _ASIDE_PX, _ASIDE_PX, cv2.BORDER_REFLECT)
+    own, above, level = (
+        np.subtract(part, 128, dtype=np.float32).reshape(rows, _CELL_PX // 2, -1)
+        for part in (first[:height:2, :width], wider[:height:2], wider[_ASIDE_PX : _ASIDE_PX + height : 2])
+    )
 
-    def cells(pixels: Array, x: int, y: int) -> Array:
-        own = pixels[y::2, x::2][: rows * side, : columns * side].reshape(rows, side, columns, side).swapaxes(1, 2)
-        return np.subtract(own, 128, dtype=np.float32, order="C").reshape(rows * columns, -1)
+    def summed(one: Array, other: Array) -> Array:
+        return np.asarray(np.einsum("ijk,ijk->ik", one, other).reshape(-1, _CELL_PX).sum(axis=1))
 
-    own, moved = cells(first, 0, 0), [cells(wider, x * _ASIDE_PX, y * _ASIDE_PX) for x, y in _STEPS]
-    strength = np.sqrt(np.vecdot(own, own) * np.vecdot(moved[0], moved[0]) + side**4)
-    return [np.vecdot(own, each) / strength for each in moved]
+    moved = [each[..., x * _ASIDE_PX :][..., :width] for each, x in ((level, 1), (level, 0), (level, 2), (above, 1))]
+    strength = np.sqrt(summed(own, own) * summed(moved[0], moved[0]) + (_CELL_PX**2 / 2) ** 2)
+    return [summed(own, each) / strength for each in moved]

@@ -1,4 +1,4 @@
-"""What makes a mosaic true to scale: control points, a rectangle's corners, one length, or the size of a pixel."""
+"""What makes a mosaic true to scale: control points, corners, one length, a pixel's size, or a drone's record."""
 
 import re
 from collections.abc import Sequence
@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import shapely
 
 from geofacade.arrays import Array
 from geofacade.errors import InputError
 from geofacade.facades.files.thermogram import WallPicture
+from geofacade.facades.flights import BY_THE_DRONE
 from geofacade.facades.mosaic.adjustment import Group
 from geofacade.facades.mosaic.control import Control
 from geofacade.facades.mosaic.frames import Frame, mapped, zoom
@@ -97,6 +99,23 @@ class Ruler:
         return points
 
 
+def by_the_drone(frames: Sequence[Frame], places: Array) -> Metres | None:
+    """Measure a mosaic by where a drone's record puts its frames, if it does."""
+    pairs = [
+        (mapped(place @ frame.from_own, own), mapped(sighting.plane.homography, own))
+        for frame, place in zip(frames, places, strict=True)
+        if (sighting := frame.subject.sighting)
+        for own in [shapely.get_coordinates(sighting.plane.shown)]
+    ]
+    if not pairs:
+        return None
+    found, wanted = (np.concatenate(each) for each in zip(*pairs, strict=True))
+    # With no turn, since the wall's own lines know better what is level.
+    pixel_m = np.hypot(*_similarity(found * (1, -1), wanted)[:2, 0])
+    x, y = np.median(wanted - found * (pixel_m, -pixel_m), axis=0)
+    return Metres(np.array([[pixel_m, 0, x], [0, -pixel_m, y], [0, 0, 1]]), BY_THE_DRONE, is_located=True)
+
+
 def _of_pixel(pixel_m: float, by: str) -> Metres:
     return Metres(np.diag([pixel_m, -pixel_m, 1]), by, is_located=False)
 
@@ -126,7 +145,7 @@ def _by_control(control: Control, frames: Sequence[Frame], places: Array) -> Met
         homography = cv2.findHomography(found, wanted - wanted.mean(axis=0))[0]
         homography = shifted(homography, *wanted.mean(axis=0))
     else:
-        homography = similarity(found * (1, -1), wanted) @ _FLIP
+        homography = _similarity(found * (1, -1), wanted) @ _FLIP
     errors = np.hypot(*(mapped(homography, found) - wanted).T)
     if errors.max() > _ASTRAY_M:
         raise InputError(
@@ -145,7 +164,7 @@ def _spans_a_plane(points: Array) -> bool:
     return len(points) >= 4 and all(spread[1] > 0.05 * spread[0] for spread in spreads)
 
 
-def similarity(found: Array, wanted: Array) -> Array:
+def _similarity(found: Array, wanted: Array) -> Array:
     """Return the turn, scale and shift that best take some points to others."""
     source, target = found @ (1, 1j), wanted @ (1, 1j)
     turn = np.vdot(source - source.mean(), target - target.mean()) / (np.abs(source - source.mean()) ** 2).sum()

@@ -6,12 +6,14 @@ a step up it must be equally long, and at right angles, before a camera of one f
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-import scipy
 
 from geofacade.arrays import Array
 from geofacade.facades.mosaic.frames import Frame, mapped
+from geofacade.facades.mosaic.solving import least
+from geofacade.workers import in_parallel
 
 _USUAL_FOCAL = 1.1  # in longer sides
 _FRAMES = 24
@@ -43,7 +45,7 @@ def _axes(cameras: Array, focals: Array) -> Array:
     )
 
 
-def roughly_upright(frames: Sequence[Frame], places: Array) -> Upright:
+def roughly_upright(frames: Sequence[Frame], places: Array, workers: int) -> Upright:
     """Find the face-on view from the frames around the one whose own pixels the plane is nearest to.
 
     In a tilted frame's plane, the far end of a long wall lies beyond the horizon.
@@ -52,11 +54,12 @@ def roughly_upright(frames: Sequence[Frame], places: Array) -> Upright:
     start = np.linalg.inv(cameras[np.abs(places / places[:, 2:, 2:] - np.eye(3)).sum(axis=(1, 2)).argmin()])
     middles = (start @ cameras)[..., 2]
     near = np.argsort(np.hypot(*middles[:, :2].T) / np.abs(middles[:, 2]), kind="stable")[: 2 * _FRAMES]
-    view = upright([frames[index] for index in near], start @ places[near])
+    near.sort()  # so that a small mosaic needs the lines of the same frames again
+    view = upright([frames[index] for index in near], start @ places[near], workers)
     return replace(view, homography=view.homography @ start)
 
 
-def upright(frames: Sequence[Frame], places: Array) -> Upright:
+def upright(frames: Sequence[Frame], places: Array, workers: int) -> Upright:
     """Find the face-on view from frames all over a plane that is not far from it."""
     chosen = np.unique(np.linspace(0, len(frames) - 1, _FRAMES).astype(int)).tolist()
     cameras = np.array([places[index] @ frames[index].from_centre for index in chosen])
@@ -67,17 +70,17 @@ def upright(frames: Sequence[Frame], places: Array) -> Upright:
     )
     start = np.array([[1, 0, -x], [0, 1, -y], [0, 0, reach]])
     cameras = start @ cameras
-    found = [frames[index].lines for index in chosen]
+    found = list(in_parallel(lambda index: frames[index].lines(), chosen, workers))
     lines = np.concatenate([mapped(start @ places[index], own) for index, own in zip(chosen, found, strict=True)])
     lengths = np.concatenate([np.hypot(*(own[:, 1] - own[:, 0]).T) for own in found])
     weights = np.sqrt(lengths / lengths.sum()) * 30 if len(lines) else lengths
-    lens = frames[0].lens
+    ends, lens = np.pad(lines, ((0, 0), (0, 0), (0, 1)), constant_values=1).transpose(1, 2, 0).copy(), frames[0].lens
     focal, doubt = (lens.focal_px[1] / max(lens.size), 0.005) if lens else (_USUAL_FOCAL, 1.0)
 
     def turns(values: Array) -> Array:
         """Each line's angle to the horizontal."""
-        steps = np.diff(mapped(_homography(values), lines), axis=1)[:, 0]
-        return np.asarray(np.arctan2(steps[:, 1], steps[:, 0]))
+        (x, y, near), (u, v, far) = _homography(values) @ ends
+        return np.asarray(np.arctan2(v / far - y / near, u / far - x / near))
 
     def misfits(values: Array, scale: float, weights: Array) -> Array:
         turned, focals = _homography(values) @ cameras, np.full(len(cameras), focal * np.exp(values[5]))
@@ -90,9 +93,9 @@ def upright(frames: Sequence[Frame], places: Array) -> Upright:
         )
 
     def fitted(weights: Array, scales: Array) -> Array:
-        values, limits = np.zeros(6), {"bounds": (-_BOUNDS, _BOUNDS), "ftol": 1e-5, "max_nfev": 30}
+        values = np.zeros(6)
         for scale in scales:
-            values = scipy.optimize.least_squares(misfits, values, args=(scale, weights), **limits).x
+            values = least(partial(misfits, scale=scale, weights=weights), values, _BOUNDS)
         return values
 
     # A few cracks or branches can always be turned level and plumb, at any cost to the picture.
