@@ -1,6 +1,7 @@
 """What a command tells its user: text and a progress bar, or one JSON object a line."""
 
 import json
+import logging
 import os
 import sys
 import time
@@ -74,6 +75,9 @@ def reporting(*, as_json: bool) -> Iterator[Reporter]:
     try:
         with warnings.catch_warnings(), ExitStack() as stack:
             reporter = Reporter(stack, as_json=as_json)
+            if not os.environ.get("GEOFACADE_DEBUG"):  # Dask logs a traceback beside each error that we report
+                logging.disable()
+                stack.callback(logging.disable, logging.NOTSET)
             warnings.simplefilter("always", GeofacadeWarning)
             warnings.showwarning = reporter.warning  # type: ignore[assignment]
             yield reporter

@@ -188,6 +188,12 @@ def test_a_job_that_kills_its_workers_says_so(small_cluster, tmp_path):
     assert "--memory-limit" in str(done["fatal"].exception())
 
 
+def test_a_worker_that_is_not_set_up_stops_the_batch(small_cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "__version__", "99.0")
+    with pytest.raises(InputError, match=r"lacks geofacade 99\.0"):
+        geofacade.batch(write_village(tmp_path / "a.tif"), tmp_path / "out", scheduler=small_cluster.scheduler_address)
+
+
 def test_a_lost_scheduler_ends_the_batch_with_a_sentence(small_cluster, tmp_path, stand_ins, monkeypatch):
     def stop_it(stage, done, total):
         if stage == "Villages":

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import pkgutil
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -51,10 +52,24 @@ class _Workers:
         if self._client.status != "running":
             raise self._lost()
         try:
-            self._known = list(self._client.nthreads())
+            names = list(self._client.nthreads())
+            if new := [name for name in names if name not in self._known]:
+                self._check(new)
         except OSError as error:
             raise self._lost() from error
-        return len(self._known)
+        self._known = names
+        return len(names)
+
+    def _check(self, names: list[str]) -> None:
+        """Ask with the standard library alone: a worker dies of a job that it cannot import."""
+        versions = self._client.run(pkgutil.resolve_name, "geofacade:__version__", workers=names, on_error="return")
+        for name, version in versions.items():
+            if version != __version__ and not isinstance(version, OSError):  # which is one that has just left
+                raise Stopped(InputError(f"The worker {name} lacks geofacade {__version__}. Install that there."))
+        for name, sees in self._client.run(os.path.isdir, str(self._folder), workers=names, on_error="ignore").items():
+            if not sees:
+                message = f"The worker {name} does not see {self._folder}. Mount the storage there at that path."
+                raise Stopped(InputError(message))
 
     def submit(self, job: Job[Any]) -> Future[Any]:
         """Name a free worker. Dask takes each of a worker's threads for a free place, and a job uses them all."""
@@ -68,8 +83,8 @@ class _Workers:
 
         place = {"workers": free, "allow_other_workers": True} if free else {}
         try:
-            # As bytes, the job is not opened by the scheduler, nor by a worker before its version is known.
-            return self._client.submit(_on_worker, job, __version__, str(self._folder), pure=False, **place).result()
+            # As bytes, the job is not opened by the scheduler, which would load GDAL for it.
+            return self._client.submit(_on_worker, job, pure=False, **place).result()
         except distributed.KilledWorker as error:
             raise GeofacadeError(
                 f"{error.allowed_failures + 1} workers died on it, the last being {error.last_worker.address}, perhaps "
@@ -80,7 +95,7 @@ class _Workers:
         except (ImportError, RuntimeError) as error:
             if not isinstance(error.__cause__ or error, ImportError):
                 raise
-            message = f"A machine at {self._address} lacks a module. Install geofacade {__version__} on each of them."
+            message = f"The scheduler at {self._address}, or a worker, lacks a module. Install geofacade there."
             raise Stopped(InputError(message)) from error
 
     def _lost(self) -> Stopped:
@@ -88,13 +103,8 @@ class _Workers:
         return Stopped(GeofacadeError(message))
 
 
-def _on_worker(job: bytes, version: str, folder: str) -> Any:
+def _on_worker(job: bytes) -> Any:
     import distributed
 
-    worker = distributed.get_worker()
-    if version != __version__:
-        raise InputError(f"The worker {worker.address} has geofacade {__version__}. Install {version} there.")
-    if not os.path.isdir(folder):  # noqa: PTH112
-        raise InputError(f"The worker {worker.address} does not see {folder}. Mount the storage there at that path.")
     with _ONE_AT_A_TIME:  # a job uses all of the worker's threads, and records the whole process's warnings
-        return pickle.loads(job)(worker.state.nthreads)
+        return pickle.loads(job)(distributed.get_worker().state.nthreads)
