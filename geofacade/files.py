@@ -1,5 +1,6 @@
 """Writing a file whole or not at all, and never over something else."""
 
+import glob
 import itertools
 import os
 import tempfile
@@ -38,6 +39,12 @@ def beside(path: Path) -> Iterator[Path]:
 def folded(name: str) -> str:
     """Return a name as a file system that ignores case sees it."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def matching(pattern: str) -> list[str]:
+    """Return the files that a name with `*` stands for, or else the name. Brackets are letters like any other."""
+    found = sorted(glob.glob(glob.escape(pattern).replace("[*]", "*"))) if "*" in pattern else []  # noqa: PTH207
+    return found or [pattern]
 
 
 def unused(path: Path) -> Path:

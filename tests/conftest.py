@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import random
 import shutil
 from pathlib import Path
 
@@ -21,9 +22,10 @@ def require(present, reason):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_cache(tmp_path_factory):
+def _environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PYTHONIOENCODING", "utf-8")  # for commands, whose pipes on Windows are in its code page
         yield
 
 
@@ -81,6 +83,11 @@ def stand_ins(stand_in):
 @pytest.fixture(scope="session")
 def ortho(tmp_path_factory):
     return write_raster(tmp_path_factory.mktemp("ortho") / "hamlet.tif", paint(ROOFS))
+
+
+@pytest.fixture
+def seeded():
+    return random.Random(0)
 
 
 @pytest.fixture

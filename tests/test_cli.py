@@ -15,7 +15,7 @@ from geofacade.cli.words import words
 def test_survey_with_json_and_awkward_names(tmp_path, stand_in):
     folder, village = tmp_path / "宏村 été; a!b", "A/B </script> =1+1 宏村"
     folder.mkdir()
-    out = folder / "new" / "o'k #1?.gpkg"
+    out = folder / "new" / ("o'k #1.gpkg" if sys.platform == "win32" else "o'k #1?.gpkg")
     done = command(
         "survey",
         write_scene(folder / "hamlet.tif", ROOFS),

@@ -28,7 +28,13 @@ class Url:
         found = re.fullmatch(r"(https?):/+(\S.*)", str(name).strip(), re.IGNORECASE)
         if found and "@" in found[2].partition("/")[0]:
             raise InputError("A URL with a name and password cannot be used. Give a signed link instead.")
-        return cls(f"{found[1].lower()}://{quote(found[2], safe='%/:=&?~+!$,;@*()[]')}") if found else None
+        if not found:
+            return None
+        try:
+            urlsplit(text := f"{found[1].lower()}://{quote(found[2], safe='%/:=&?~+!$,;@*()[]')}")
+        except ValueError:
+            raise InputError(f"{found[2].partition('/')[0][:60]!r} is not the name of a server.") from None
+        return cls(text)
 
     @property
     def label(self) -> Path:

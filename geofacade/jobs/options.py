@@ -20,7 +20,7 @@ _MOST_WORKERS = 256
 
 def as_path(name: PathLike) -> Path:
     """Return a file's name as a path, with `~` as the user's home."""
-    return Path(name).expanduser()
+    return Path(os.path.expanduser(name))  # noqa: PTH111 - Path's own raises on a name such as ~draft.gpkg
 
 
 def maybe_path(name: PathLike | None) -> Path | None:

@@ -7,7 +7,9 @@ import numpy as np
 import shapely
 from faster_coco_eval import mask as run_lengths
 
-from geofacade.geo.outlines import multipolygons, trace
+from geofacade.geo.outlines import multipolygons
+from geofacade.labels.limits import check_pixels
+from geofacade.labels.masks import mask_outline
 from geofacade.labels.photos import Photo, Pictures, Shape, blaming, checked, picture_size, polygon
 
 
@@ -54,9 +56,11 @@ def _outline(entry: dict[str, Any], size: tuple[int, int]) -> shapely.Geometry:
         return shapely.union_all(multipolygons(np.array([polygon(ring) for ring in rings])))
     if tuple(drawn["size"]) != size[::-1]:
         raise ValueError("its mask is not the size of its picture")
-    if isinstance(drawn["counts"], list):
-        mask = np.repeat(
-            np.arange(len(drawn["counts"]), dtype=np.uint8) % 2, np.clip(drawn["counts"], 0, size[0] * size[1])
-        )
-        return trace([(np.ascontiguousarray(mask.reshape(size).T), 0, 0)], simplify=False)[0]
-    return trace([(np.ascontiguousarray(run_lengths.decode(drawn)), 0, 0)], simplify=False)[0]
+    check_pixels(*size)
+    if isinstance(counts := drawn["counts"], list):
+        if min(counts) < 0 or sum(counts) != size[0] * size[1]:
+            raise ValueError("its run lengths do not add up to its picture")
+        mask = np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(size).T
+    else:
+        mask = run_lengths.decode(drawn)
+    return mask_outline(mask)

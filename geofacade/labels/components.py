@@ -22,7 +22,8 @@ from geofacade.geo.grid import transformed
 from geofacade.geo.outlines import multipolygons
 from geofacade.geo.vectors import read_features, source_file
 from geofacade.labels.labelme import read_labelme
-from geofacade.labels.photos import Pictures, blaming, label_bytes
+from geofacade.labels.limits import label_bytes
+from geofacade.labels.photos import Pictures, blaming
 from geofacade.labels.yolo import NAME_LISTS, class_names
 
 _MASK_ENDINGS = (".png", ".tif", ".tiff", ".bmp")

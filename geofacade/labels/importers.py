@@ -9,7 +9,8 @@ from geofacade.errors import InputError
 from geofacade.labels import masks, yolo
 from geofacade.labels.coco import read_coco
 from geofacade.labels.labelme import read_labelme
-from geofacade.labels.photos import LABEL_FOLDERS, PICTURE_ENDINGS, Photo, Pictures, blaming, is_mask, label_bytes
+from geofacade.labels.limits import label_bytes
+from geofacade.labels.photos import LABEL_FOLDERS, PICTURE_ENDINGS, Photo, Pictures, blaming, is_mask
 from geofacade.labels.voc import read_voc
 
 LABEL_ENDINGS = {".json", ".xml", ".yaml", ".yml", ".txt"}

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import shapely
 from PIL import Image
 
-from geofacade.arrays import Array
+from geofacade.arrays import Array, Geometries
 from geofacade.geo.outlines import regions, trace
+from geofacade.labels.limits import check_pixels, check_specks
 from geofacade.labels.photos import Photo, Pictures, Shape, blaming, picture_size
 
 _IGNORE = 255
@@ -25,7 +27,7 @@ def read_masks(paths: list[Path], pictures: Pictures, names: Mapping[int, str] |
                 raise ValueError(f"it has {len(present)} values, so it was smoothed or is a picture, and not a mask")
             picture = pictures.find(path, path.name, path.name.replace("_mask", ""))
             size = picture_size(picture, (values.shape[1], values.shape[0]))
-            found[path] = picture, size, {value: trace(regions(values == value), simplify=False) for value in present}
+            found[path] = picture, size, {value: _patches(values == value) for value in present}
     is_binary = {value for *_, patches in found.values() for value in patches} == {_IGNORE}
     photos = []
     for path, (picture, size, patches) in found.items():
@@ -40,8 +42,20 @@ def read_masks(paths: list[Path], pictures: Pictures, names: Mapping[int, str] |
     return photos
 
 
+def mask_outline(mask: Array, column: int = 0, row: int = 0) -> shapely.Geometry:
+    """Return the outline of one object's mask."""
+    check_specks(mask := np.ascontiguousarray(mask > 0))
+    return trace([(mask.view(np.uint8), column, row)], simplify=False)[0]
+
+
+def _patches(mask: Array) -> Geometries:
+    check_specks(mask)
+    return trace(regions(mask), simplify=False)
+
+
 def _values(path: Path) -> Array:
     with Image.open(path) as image:
+        check_pixels(*image.size)
         if image.mode not in ("RGB", "RGBA", "LA"):
             return np.array(image).astype(np.int32)
         rgb = np.array(image.convert("RGB")).astype(np.int32)

@@ -1,5 +1,6 @@
 """Labelled pictures that have no place on a map, and what the importers of their formats share."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,17 +14,21 @@ from PIL import ExifTags, Image
 
 from geofacade.errors import InputError
 from geofacade.geo.outlines import multipolygons
+from geofacade.labels.limits import MAX_SIDE_PX, check_coordinates, check_scribble
 
 Role = Literal["train", "tune", "score"]
 
 PICTURE_ENDINGS = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"}
 LABEL_FOLDERS = {"masks", "mask", "labels", "annotations", "segmentationclass"}
-MAX_LABEL_BYTES = 2**30
 
 _FOLDER_ROLES: dict[str, Role] = {"val": "tune", "valid": "tune", "validation": "tune", "test": "score"}
 # What Roboflow, augmentation scripts and file managers add to the name of a picture's copy.
 _COPY_MARK = re.compile(
     r"(_(jpe?g|png))?\.rf\.\w+$|[ _-]+(aug\w*|flip\w*|rot\w*\d|blur\w*|copy( \d+)?)$", re.IGNORECASE
+)
+_OF_BAD_CONTENT = (
+    *(LookupError, TypeError, ValueError, AttributeError, OverflowError, SyntaxError, RecursionError, OSError),
+    *(Image.DecompressionBombError, shapely.errors.GEOSException),
 )
 
 
@@ -95,16 +100,9 @@ def blaming(path: Path, item: str = "") -> Iterator[None]:
     """Turn whatever is wrong inside a label file into an error that names the file and the item."""
     try:
         yield
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError, SyntaxError, RecursionError, OSError) as error:
+    except _OF_BAD_CONTENT as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise InputError(f"{path}{item and ', '}{item}: {cause}. Correct or remove it, and run again.") from error
-
-
-def label_bytes(path: Path) -> bytes:
-    """Return a label file's content."""
-    if path.stat().st_size > MAX_LABEL_BYTES:
-        raise InputError(f"{path} is larger than the limit of 1 GB for a label file. Split it.")
-    return path.read_bytes()
 
 
 def picture_size(picture: Path | None, stated: tuple[float, float] | None = None) -> tuple[int, int]:
@@ -113,6 +111,8 @@ def picture_size(picture: Path | None, stated: tuple[float, float] | None = None
     if picture is None:
         if not stated or not all(stated):
             raise ValueError("its picture was not found, and it does not state the picture's size")
+        if not all(1 <= side <= MAX_SIDE_PX for side in stated):
+            raise ValueError(f"it states a picture of {stated[0]:g} × {stated[1]:g} pixels")
         return int(stated[0]), int(stated[1])
     with Image.open(picture) as image:
         size = image.size[::-1] if image.getexif().get(ExifTags.Base.Orientation, 1) > 4 else image.size
@@ -130,8 +130,9 @@ def checked(
     """Return a shape that is named, valid and cut to its picture."""
     if name is None or not str(name).strip():
         raise ValueError("it has no class")
-    if not np.isfinite(shapely.get_coordinates(outline)).all():
-        raise ValueError("its coordinates are not numbers")
+    if not math.isfinite(confidence):
+        raise ValueError("its score is not a number")
+    check_coordinates(shapely.get_coordinates(outline))
     whole = multipolygons(np.array([outline]))
     if not whole[0].area:
         raise ValueError("its outline encloses no area")
@@ -144,8 +145,8 @@ def checked(
 def polygon(coordinates: Sequence[float] | Sequence[Sequence[float]]) -> shapely.Polygon:
     """Return the polygon of a list of x and y, flat or in pairs."""
     values = np.array(coordinates, float).ravel()
-    if not np.isfinite(values).all():
-        raise ValueError("its coordinates are not all numbers")
+    check_coordinates(values)
     if len(values) < 6 or len(values) % 2:
         raise ValueError(f"a polygon needs three or more pairs of numbers, and it has {len(values)} values")
+    check_scribble(values.reshape(-1, 2))
     return shapely.Polygon(values.reshape(-1, 2))

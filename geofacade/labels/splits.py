@@ -11,7 +11,8 @@ import numpy as np
 import shapely
 
 from geofacade.errors import InputError
-from geofacade.labels.photos import Photo, Role, blaming, label_bytes
+from geofacade.labels.limits import MAX_SETTINGS_MB, label_bytes
+from geofacade.labels.photos import Photo, Role, blaming
 from geofacade.labels.roofs import roof_site
 from geofacade.labels.sites import Site, map_site
 
@@ -26,20 +27,25 @@ def read_splits(path: Path, *, styles: bool = False, roofs: bool = False, class_
     styles are `NAME.styles.geojson`, and its roof damage is `NAME.roofs.geojson`.
     """
     with blaming(path):
-        entries = tomllib.loads(label_bytes(path).decode("utf-8-sig"))
-        folder = path.parent / Path(os.path.expandvars(entries.pop("folder", "."))).expanduser()
+        entries = tomllib.loads(label_bytes(path, MAX_SETTINGS_MB).decode("utf-8-sig"))
+        folder = path.parent / os.path.expanduser(os.path.expandvars(entries.pop("folder", ".")))  # noqa: PTH111
         credit = str(entries.pop("credit", ""))
+        if not entries:
+            raise ValueError("it lists no orthophotos, each as [NAME]")
     sites = []
     for name, entry in entries.items():
         with blaming(path, f"[{name}]"):
+            if not isinstance(entry, dict):
+                raise ValueError("it is neither folder, nor credit, nor the heading of an orthophoto")
             if unknown := set(entry) - {"tune", "score", "merged"}:
                 raise ValueError(f"{unknown.pop()!r} is not one of tune, score and merged")
-            boxes = {role: shapely.box(*map(float, entry[role])) for role in _ROLES if role in entry}
-        options = [folder / f"{name}.gpkg", path.with_name(f"{name}.buildings.geojson")]
-        ortho, buildings = folder / f"{name}.tif", next((p for p in options if p.exists()), options[0])
-        labels = path.with_name(f"{name}.{'styles' if styles else 'roofs'}.geojson") if styles or roofs else buildings
-        if labels != buildings and not labels.exists():
-            continue
+            boxes = {role: _box(entry[role]) for role in _ROLES if role in entry}
+            options = [folder / f"{name}.gpkg", path.with_name(f"{name}.buildings.geojson")]
+            ortho, buildings = folder / f"{name}.tif", next((p for p in options if p.exists()), options[0])
+            kind = "styles" if styles else "roofs"
+            labels = path.with_name(f"{name}.{kind}.geojson") if styles or roofs else buildings
+            if labels != buildings and not labels.exists():
+                continue
         if roofs:
             site = roof_site(ortho, labels, buildings=buildings, class_field=class_field)
         else:
@@ -57,6 +63,12 @@ def read_splits(path: Path, *, styles: bool = False, roofs: bool = False, class_
             if not shapely.buffer(grid.to_pixels(part), -1).is_empty:  # rounding leaves slivers along a box's edge
                 sites.append(site.part(part, role))
     return sites
+
+
+def _box(sides: list[float]) -> shapely.Polygon:
+    if len(sides) != 4 or not (0 <= sides[0] < sides[2] <= 1 and 0 <= sides[1] < sides[3] <= 1):
+        raise ValueError(f"{sides} is not a box: left, top, right and bottom, as shares of the orthophoto from 0 to 1")
+    return shapely.box(*sides)
 
 
 def split(sites: Sequence[Site]) -> list[Site]:

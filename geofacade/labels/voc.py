@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 
 import shapely
 
-from geofacade.labels.photos import Photo, Pictures, blaming, checked, label_bytes, picture_size
+from geofacade.labels.limits import label_bytes
+from geofacade.labels.photos import Photo, Pictures, blaming, checked, picture_size
 
 
 def read_voc(path: Path, pictures: Pictures) -> Photo | None:

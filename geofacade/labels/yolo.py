@@ -7,7 +7,8 @@ import numpy as np
 import shapely
 import yaml
 
-from geofacade.labels.photos import Photo, Pictures, Shape, blaming, checked, label_bytes, picture_size, polygon
+from geofacade.labels.limits import MAX_SETTINGS_MB, label_bytes
+from geofacade.labels.photos import Photo, Pictures, Shape, blaming, checked, picture_size, polygon
 
 NAME_LISTS = ("classes.txt", "class_names.txt", "label_names.txt", "obj.names")
 _SLACK = 0.1
@@ -21,11 +22,14 @@ def class_names(files: Sequence[Path]) -> dict[int, str] | None:
                 return dict(enumerate(line.strip() for line in _lines(path) if line.strip()))
             if path.suffix.lower() in (".yaml", ".yml"):
                 try:  # every value as text, so that a class named `no` or `007` stays that
-                    content = yaml.load(label_bytes(path), yaml.BaseLoader)
+                    content = yaml.load(label_bytes(path, MAX_SETTINGS_MB), yaml.BaseLoader)
                 except yaml.YAMLError as error:
                     raise ValueError(" ".join(str(error).split())) from error
                 if isinstance(content, dict) and isinstance(names := content.get("names"), list | dict):
-                    return {int(k): str(v) for k, v in (names.items() if isinstance(names, dict) else enumerate(names))}
+                    numbered = names if isinstance(names, dict) else dict(enumerate(names))
+                    if not all(isinstance(name, str) for name in numbered.values()):
+                        raise ValueError("its names must be a plain list of words")
+                    return {int(number): name for number, name in numbered.items()}
     return None
 
 

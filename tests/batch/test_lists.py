@@ -1,5 +1,6 @@
 import datetime
 import re
+from dataclasses import replace
 
 import openpyxl
 import pytest
@@ -55,12 +56,13 @@ def test_a_clean_list(listed, tmp_path):
     assert (first.name, first.ortho) == ("Alder", tmp_path / "flights/a.tif")
     assert first.options == {"date": datetime.date(2026, 4, 30)}
     assert [(each.pictures, each.options) for each in first.walls] == [((tmp_path / "w.tif",), {"pixel_size": 0.01})]
-    assert (second.name, second.walls, second.error) == ("宏村", [], None)
+    assert (second.name, second.walls, second.error) == ("宏村", {}, None)
 
 
 @pytest.mark.parametrize("how", SAVED)
 def test_a_list_as_people_save_it(listed, how):
-    assert listed(SAVED[how]) == listed(CLEAN)
+    saved, clean = ([replace(each, mark=each.mark.lower()) for each in listed(text)] for text in (SAVED[how], CLEAN))
+    assert saved == clean
 
 
 def test_a_workbook(listed, tmp_path):

@@ -9,7 +9,7 @@ from geofacade.geo.tables import TABLE_ENDINGS
 from geofacade.geo.vectors import source_file
 from geofacade.jobs.batching.lists import in_list
 from geofacade.jobs.batching.territory import read_territories
-from geofacade.jobs.batching.villages import MAX_VILLAGES, Village, in_folder
+from geofacade.jobs.batching.villages import Village, check_counts, in_folder
 
 
 def villages_of(source: Path | Url, boundaries: Path | None, name_field: str | None, folder: Path) -> list[Village]:
@@ -30,6 +30,5 @@ def villages_of(source: Path | Url, boundaries: Path | None, name_field: str | N
         villages = in_list(source) if is_list else in_folder(source, folder)
     else:
         villages = [Village(name=path.stem, mark=path.name, ortho=open_raster(source))]
-    if len(villages) > MAX_VILLAGES:
-        raise InputError(f"There are {len(villages):,} villages, and the limit is {MAX_VILLAGES:,}. Split them.")
+    check_counts(village.name for village in villages)
     return villages

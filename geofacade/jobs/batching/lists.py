@@ -1,20 +1,21 @@
 """Villages from a CSV or XLSX list, with one row for each village or for each of its walls."""
 
 import difflib
-import glob
 import re
 import warnings
 from collections.abc import Callable
+from os.path import exists
 from pathlib import Path
 from typing import Any
 
 from geofacade.errors import GeofacadeWarning, InputError
+from geofacade.files import matching
 from geofacade.geo.coordinates import coordinate
 from geofacade.geo.remote import Url
 from geofacade.geo.tables import BLANKS, bare, read_sheet
 from geofacade.geo.vectors import source_file
 from geofacade.jobs.batching.paths import typed_path
-from geofacade.jobs.batching.villages import Village, WallJob
+from geofacade.jobs.batching.villages import Village, WallJob, check_counts
 from geofacade.jobs.options import as_date
 
 _OTHER_HEADINGS = {
@@ -46,6 +47,9 @@ def in_list(source: Path) -> list[Village]:
     missing = "no heading. Name its columns village, orthophoto and, for walls, pictures"
     path, sheet = source_file(source), read_sheet(source, _columns, of="villages", missing=missing)
     _check_headings(sheet.heading, path)
+    if "orthophoto" in sheet.columns:  # before any file is looked for
+        pairs = {(row[sheet.columns["village"]], row[sheet.columns["orthophoto"]]) for row in sheet.rows.values()}
+        check_counts(name or ortho for name, ortho in pairs if ortho)
     villages: list[Village] = []
     named: dict[str, list[Village]] = {}
     village = None
@@ -116,18 +120,17 @@ def _add(village: Village, cells: dict[str, str], folder: Path) -> None:
         if village.options.setdefault(name, value) != value:
             raise InputError(f"An earlier row of {village.name} has another {name}. Give it once.")
     options = {name: _value(name, cells[name], folder) for name in _OF_A_WALL if name in cells}
-    if "pictures" in cells and (wall := WallJob(_pictures(cells["pictures"], folder), options)) not in village.walls:
-        village.walls.append(wall)
-    elif "pictures" not in cells and {"wall", "building"} & set(options):
+    if "pictures" in cells:
+        village.walls[WallJob(_pictures(cells["pictures"], folder), options)] = None
+    elif {"wall", "building"} & set(options):
         raise InputError("It places a wall, but names no pictures of it. Add them, or empty its other cells.")
 
 
 def _pictures(cell: str, folder: Path) -> tuple[Path, ...]:
-    if len(cell) < 200 and (whole := typed_path(cell, folder)).exists():
+    if len(cell) < 200 and exists(whole := typed_path(cell, folder)):  # noqa: PTH110 - which never raises
         return (whole,)
     paths = [typed_path(part, folder) for part in re.split(r"[;；|\n]", cell) if part.strip()]
-    matches = (sorted(path.parent.glob(glob.escape(path.name).replace("[*]", "*"))) or [path] for path in paths)
-    return tuple(path for paths in matches for path in paths)
+    return tuple(Path(name) for path in paths for name in matching(str(path)))
 
 
 def _value(name: str, cell: str, folder: Path) -> object:

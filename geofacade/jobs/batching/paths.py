@@ -1,5 +1,6 @@
 """Paths as people type them into a list, and villages' names as names of files."""
 
+import functools
 import re
 from collections.abc import Container
 from itertools import count
@@ -7,11 +8,12 @@ from os.path import exists, isdir
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
+from geofacade.errors import InputError
 from geofacade.files import folded
 
 COUNTY, SUMMARY = "county.gpkg", "summary.csv"
 
-_MOST_BYTES = 120
+_MOST_BYTES, _LONGEST_PATH = 120, 4096
 _DEVICES = r"con|prn|aux|nul|com\d|lpt\d"
 
 
@@ -21,9 +23,11 @@ def typed_path(text: str, folder: Path) -> Path:
     A whole path that does not exist here is looked for under that folder, by as much of its end as fits.
     """
     text = text.strip().strip('"“”').strip()
+    if len(text) > _LONGEST_PATH or "\0" in text:
+        raise InputError(f"{text[:40]!r}… is not the name of a file.")
     if text.lower().startswith("file:"):
         text = re.sub(r"^/(?=[A-Za-z]:)", "", unquote(re.sub(r"^file:(//(?=/))?", "", text, flags=re.IGNORECASE)))
-    typed = folder / (Path(text).expanduser() if text.startswith(("~/", "~\\")) else text)
+    typed = Path.home() / text[2:] if text.startswith(("~/", "~\\")) else folder / text
     if exists(typed):  # noqa: PTH110 - Path.exists raises on a name that is too long
         return typed
     windows = PureWindowsPath(text)
@@ -36,12 +40,21 @@ def typed_path(text: str, folder: Path) -> Path:
 def _whatever_its_case(folder: Path, parts: tuple[str, ...]) -> Path | None:
     for part in parts:
         if not exists(folder / part):  # noqa: PTH110
-            names = [path.name for path in folder.iterdir()] if isdir(folder) else []  # noqa: PTH112
-            if len(alike := [name for name in names if folded(name) == folded(part)]) != 1:
+            names = _listing(folder, folder.stat().st_mtime_ns) if isdir(folder) else {}  # noqa: PTH112
+            if len(alike := names.get(folded(part), [])) != 1:
                 return None
             part = alike[0]
         folder /= part
     return folder
+
+
+@functools.lru_cache(64)
+def _listing(folder: Path, changed_ns: int) -> dict[str, list[str]]:
+    """A list from Windows may have each of its thousands of names in another case."""
+    names: dict[str, list[str]] = {}
+    for path in folder.iterdir():
+        names.setdefault(folded(path.name), []).append(path.name)
+    return names
 
 
 def file_name(village: str, taken: Container[str]) -> str:

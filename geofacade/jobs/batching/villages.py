@@ -2,17 +2,19 @@
 
 import re
 import warnings
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from geofacade.errors import GeofacadeWarning, InputError
+from geofacade.files import folded
 from geofacade.geo.raster import RASTER_ENDINGS, Raster
 from geofacade.geo.remote import Url
 from geofacade.jobs.batching.territory import Territory
 
-MAX_VILLAGES = 100_000
+MAX_VILLAGES, MAX_NAMESAKES = 100_000, 1000
 _PREVIEWS = (".jpg", ".jpeg", ".png")
 
 
@@ -21,7 +23,7 @@ class WallJob:
     """One call of `facade`."""
 
     pictures: tuple[Path, ...]
-    options: Mapping[str, Any]
+    options: Mapping[str, Any] = field(hash=False)
 
 
 @dataclass(kw_only=True)
@@ -35,8 +37,19 @@ class Village:
     territory: Territory | None = None
     options: dict[str, Any] = field(default_factory=dict)
     """Those of `survey` that are its own."""
-    walls: list[WallJob] = field(default_factory=list)
+    walls: dict[WallJob, None] = field(default_factory=dict)
+    """Each once, in the order of the list."""
     error: str | None = None
+
+
+def check_counts(names: Iterable[str]) -> None:
+    """Refuse more villages than a batch takes."""
+    counts = Counter(map(folded, names))
+    if counts.total() > MAX_VILLAGES:
+        raise InputError(f"There are {counts.total():,} villages, and the limit is {MAX_VILLAGES:,}. Split them.")
+    for name, count in counts.most_common(1):
+        if count > MAX_NAMESAKES:
+            raise InputError(f"{count:,} villages are named {name!r}, and the limit is {MAX_NAMESAKES:,}. Rename them.")
 
 
 def in_folder(folder: Path, output: Path) -> list[Village]:
