@@ -1,4 +1,4 @@
-"""Convolutions in 8 bits, which the CPUs that have bf16 run about twice as fast again."""
+"""Convolutions in 8 bits, which an x86 processor runs about twice as fast as its best floats."""
 
 import importlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -41,7 +41,7 @@ def input_ranges(ov: Any, network: Any, pictures: Iterable[Array]) -> dict[str, 
     return {node.get_friendly_name(): (low, high) for node, low, high in zip(nodes, lows, highs, strict=True)}
 
 
-def narrow(network: Any, ranges: Mapping[str, Sequence[float]]) -> None:
+def narrow(network: Any, ranges: Mapping[str, Sequence[float]], kernel_bits: int) -> None:
     """Round the inputs and the kernels of the convolutions that have a range. OpenVINO then runs them as integers."""
     ops = importlib.import_module("openvino.opset13")
     for node in list(_convolutions(network)):
@@ -62,7 +62,7 @@ def narrow(network: Any, ranges: Mapping[str, Sequence[float]]) -> None:
         kernel = (stored if stored.get_type_name() == "Constant" else stored.input_value(0).get_node()).data.astype(
             np.float32
         )
-        steps = np.abs(kernel).max(axis=(1, 2, 3), keepdims=True) / 127 + 1e-12
+        steps = np.abs(kernel).max(axis=(1, 2, 3), keepdims=True) / (2 ** (kernel_bits - 1) - 1) + 1e-12
         whole = ops.convert(ops.constant(np.rint(kernel / steps).astype(np.int8)), "f32")
         node.input(1).replace_source_output(ops.multiply(whole, steps).output(0))
     network.validate_nodes_and_infer_types()

@@ -82,6 +82,15 @@ def _read(path: Path) -> tuple[Any, ModelSpec]:
     )
 
 
+def fastest_arithmetic() -> tuple[str, int | None]:
+    """Return this processor's best floats, and the bits of an integer kernel unless it is to run none."""
+    core = openvino().Core()
+    if "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+        return "bf16", 8
+    # An older x86 adds two products in 16 bits, which kernels of 8 would overflow. Integers on Arm are untried.
+    return "f32", 7 if core.get_property("CPU", "DEVICE_ARCHITECTURE") == "intel64" else None
+
+
 class OpenVinoRuntime:
     """One single-threaded stream for each worker, which is faster than all cores on one tile."""
 
@@ -95,11 +104,9 @@ class OpenVinoRuntime:
         network.reshape([self.batch_size, 3, *self.spec.input_px])
         if self.spec.task in ("segment", "detect"):
             network = _before_selection(network, self.spec, path)
-        core = ov.Core()
-        bf16 = not f32 and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        # Older CPUs have 8 bits too, but their sums can overflow.
-        if is_narrow := bf16 and bool(self.spec.ranges):
-            narrow(network, self.spec.ranges)
+        floats, kernel_bits = ("f32", None) if f32 else fastest_arithmetic()
+        if kernel_bits and self.spec.ranges:
+            narrow(network, self.spec.ranges, kernel_bits)
         steps = ov.preprocess.PrePostProcessor(network)
         steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
         steps.input().model().set_layout(ov.Layout("NCHW"))
@@ -113,17 +120,16 @@ class OpenVinoRuntime:
             steps.output(index).tensor().set_element_type(ov.Type.f32)
             if is_last:
                 steps.output(index).postprocess().convert_layout([0, 2, 3, 1])
-        precision = "bf16" if bf16 else "f32"
         settings = {
-            "INFERENCE_PRECISION_HINT": precision,
+            "INFERENCE_PRECISION_HINT": floats,
             "PERFORMANCE_HINT": "THROUGHPUT",
             "NUM_STREAMS": str(streams),
             "INFERENCE_NUM_THREADS": streams,
             "ENABLE_CPU_PINNING": False,  # the cores are shared with the threads that decode
         }
-        self._compiled = core.compile_model(steps.build(), "CPU", settings)
+        self._compiled = ov.Core().compile_model(steps.build(), "CPU", settings)
         self._local = threading.local()
-        self.description = f"cpu {'int8' if is_narrow else precision}"
+        self.description = f"cpu {'int8' if kernel_bits and self.spec.ranges else floats}"
 
     def __call__(self, pictures: Array) -> list[Array]:
         if not hasattr(self._local, "request"):

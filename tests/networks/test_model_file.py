@@ -1,4 +1,8 @@
 import json
+import os
+import platform
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -83,6 +87,21 @@ def test_onnx_files_that_cannot_be_run(tmp_path, stand_in, metadata, cause):
     (tmp_path / "m.onnx").write_bytes(model.SerializeToString()[: 100 if metadata is None else None])
     with pytest.raises(InputError, match=cause):
         load_model(tmp_path / "m.onnx", device="cpu", workers=1)
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs an x86 processor")
+@pytest.mark.parametrize(("bits", "agrees"), [(7, True), (8, False)])
+def test_an_older_processor_needs_kernels_of_7_bits(bits, agrees):
+    script = f"""
+import numpy, rasterio
+from geofacade.networks import openvino_runtime, runtime
+openvino_runtime.fastest_arithmetic = lambda: ("f32", {bits})
+picture = rasterio.open({str(SAMPLE / "village.tif")!r}).read()[:, :1280:2, :1280:2].transpose(1, 2, 0)[None]
+exact, fast = (runtime.load_model("buildings", precision=p, workers=1, device="cpu").runtime for p in ("f32", "auto"))
+print(numpy.mean((exact(picture)[0] > 0) != (fast(picture)[0] > 0)))
+"""
+    older = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    assert (float(subprocess.check_output([sys.executable, "-c", script], env=older)) < 0.002) == agrees
 
 
 def test_8_bits_agree_with_f32_on_real_roofs(real_data, tmp_path):
