@@ -47,10 +47,17 @@ class Bands:
             palette[list(entries)] = list(entries.values())
         elif dtype == "uint8" and nodata == 255 and len(colours) == 3:
             nodata = None  # sunlit metal roofs reach 255 too; `coverage` tells them from a white collar
-        has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+        # What is left is a mask of the file or of the band, or one colour that NODATA_VALUES names.
+        flags = set(dataset.mask_flag_enums[colours[0] - 1])
+        has_mask = not flags & {MaskFlags.all_valid, MaskFlags.alpha} and flags != {MaskFlags.nodata}
         is_jpeg = dataset.driver == "GTiff" and dataset.compression == Compression.jpeg and dtype == "uint8"
         halves_itself = is_jpeg and dataset.count == 3 and nodata is None and not dataset.overviews(1)
         return cls(colours, None if alpha in colours else alpha, has_mask, nodata, dtype, palette, halves_itself)
+
+    def reads_like(self, other: "Bands") -> bool:
+        """Return whether the same values are the same colours, and the same empty ground, in another raster."""
+        own, others = ((b.colours, b.alpha, b.has_mask, str(b.nodata), b.dtype) for b in (self, other))
+        return own == others and self.palette is None and other.palette is None
 
     @property
     def needs_stretch(self) -> bool:
@@ -62,10 +69,16 @@ class Bands:
         """Whether this is one band of heights or other measurements, not a picture."""
         return len(self.colours) == 1 and self.needs_stretch and self.dtype != "uint16"
 
-    def read_values(self, dataset: DatasetReader, window: Window) -> tuple[Array, Array | None]:
-        """Return the colour bands as they are stored, as rows × columns × bands; and what marks the valid pixels."""
+    def read_values(
+        self, dataset: DatasetReader, window: Window, whole: DatasetReader | None = None
+    ) -> tuple[Array, Array | None]:
+        """Return the colour bands as they are stored, as rows × columns × bands; and what marks the valid pixels.
+
+        For an overview, `whole` is the raster itself, whose mask is read. The overview's own is blank, with no sign of
+        that, if the two were made apart, as by QGIS's external pyramids.
+        """
         indexes = [*self.colours, self.alpha] if self.alpha else list(self.colours)
-        valid = dataset.read_masks(1, window=window) if self.has_mask else None
+        valid = self._read_mask(dataset, window, whole or dataset) if self.has_mask else None
         if valid is not None and not valid.any():
             return np.zeros((len(self.colours), *valid.shape), self.dtype).transpose(1, 2, 0), valid
         planes = dataset.read(indexes, window=window, out_dtype=self.dtype)  # as GDAL's cache holds them
@@ -79,9 +92,17 @@ class Bands:
             valid = _both(valid, planes[-1] if is_plain else _levels(planes[-1] > 0))
         return values.transpose(1, 2, 0), valid
 
-    def read_planes(self, dataset: DatasetReader, window: Window, stretch: Stretch) -> list[Array]:
+    def _read_mask(self, dataset: DatasetReader, window: Window, whole: DatasetReader) -> Array:
+        scaled = Window(
+            *np.multiply(window.flatten(), (whole.width / dataset.width, whole.height / dataset.height) * 2)
+        )
+        return np.asarray(whole.read_masks(self.colours[0], out_shape=(window.height, window.width), window=scaled))
+
+    def read_planes(
+        self, dataset: DatasetReader, window: Window, stretch: Stretch, whole: DatasetReader | None = None
+    ) -> list[Array]:
         """Return 8-bit red, green and blue, and then validity if the raster marks empty ground."""
-        values, valid = self.read_values(dataset, window)
+        values, valid = self.read_values(dataset, window, whole)
         planes = list(values.transpose(2, 0, 1))
         if self.palette is not None:
             *planes, shown = cv2.split(self.palette[planes[0]])
@@ -97,7 +118,7 @@ class Bands:
     def read_half(self, dataset: DatasetReader, window: Window) -> list[Array]:
         """Return the planes at half the size, if the raster `halves_itself`. The window starts evenly."""
         size = (window.width + 1) // 2, (window.height + 1) // 2
-        valid = dataset.read_masks(1, window=window) if self.has_mask else None
+        valid = self._read_mask(dataset, window, dataset) if self.has_mask else None
         planes = np.zeros((3, *size[::-1]), np.uint8)
         if valid is None or valid.any():
             # GDAL stretches the half over the whole, which for an odd size is a little less than twice.

@@ -2,10 +2,9 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -105,14 +104,15 @@ class Chunks:
         columns = range(left - left % width, right, width)
         return [(x, y) for y in range(top - top % height, bottom, height) for x in columns]
 
-    def read(self, dataset: DatasetReader, origin: tuple[int, int], stretch: Stretch) -> Pixels:
-        """Decode and reduce one chunk."""
+    def read(self, opened: Callable[[int | None], DatasetReader], origin: tuple[int, int], stretch: Stretch) -> Pixels:
+        """Decode and reduce one chunk. `opened` gives the sheet, or one of its overviews."""
+        dataset, bands = opened(self.overview), self.sheet.bands
         (x, y), (width, height), (across, down) = origin, self.chunk, self.halvings
         window = Window(x << across, y << down, width << across, height << down).crop(*dataset.shape)
-        if across and down and self.sheet.bands.halves_itself:
-            planes, across, down = self.sheet.bands.read_half(dataset, window), across - 1, down - 1
+        if across and down and bands.halves_itself:
+            planes, across, down = bands.read_half(dataset, window), across - 1, down - 1
         else:
-            planes = self.sheet.bands.read_planes(dataset, window, stretch)
+            planes = bands.read_planes(dataset, window, stretch, opened(None) if bands.has_mask else None)
         alpha = halved(planes[3], across, down).copy() if len(planes) == 4 and planes[3].min() < 255 else None
         return Pixels(cv2.merge([halved(plane, across, down) for plane in planes[:3]]), alpha)
 
@@ -137,16 +137,16 @@ class Reserve:
     """Chunks that one pass over a raster decoded, kept for a second pass on a finer grid, up to a limit."""
 
     def __init__(self, sheets: Sequence[Sheet], grid: Grid) -> None:
-        self._plans = {sheet.path: Chunks.plan(sheet, grid) for sheet in sheets}
-        self._kept: dict[tuple[Path, tuple[int, int]], Pixels] = {}
+        self._plans = {sheet.key: Chunks.plan(sheet, grid) for sheet in sheets}
+        self._kept: dict[tuple[Hashable, tuple[int, int]], Pixels] = {}
         self._room, self._lock = _RESERVE_BYTES, threading.Lock()
 
     def chunk(self, plan: Chunks, origin: tuple[int, int], read: Callable[[Chunks, tuple[int, int]], Pixels]) -> Pixels:
         """Return a chunk of any plan. It is the same whether it was kept or is read."""
-        finer = self._plans[plan.sheet.path]
+        finer = self._plans[plan.sheet.key]
         if (steps := plan.steps_from(finer)) is None:
             return read(plan, origin)
-        key = plan.sheet.path, (origin[0] << steps[0], origin[1] << steps[1])
+        key = plan.sheet.key, (origin[0] << steps[0], origin[1] << steps[1])
         if (pixels := self._kept.pop(key, None)) is None:
             pixels = read(finer, key[1])
             size = sum(part.nbytes for part in pixels if part is not None)

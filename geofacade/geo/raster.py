@@ -1,4 +1,4 @@
-"""An orthophoto: one file, or a folder of sheets taken as one picture."""
+"""An orthophoto: one file, or a folder or a VRT of sheets taken as one picture."""
 
 import math
 import warnings
@@ -21,6 +21,7 @@ from geofacade.geo.chunks import Reserve
 from geofacade.geo.grid import Grid
 from geofacade.geo.remote import Url
 from geofacade.geo.sheet import GDAL_OPTIONS, Sheet, UnplacedError, open_sheet
+from geofacade.geo.vrt import laid_sheets
 
 MAX_SIDE_PX = 2_000_000
 RASTER_ENDINGS = {".tif", ".tiff", ".jp2", ".jpg", ".jpeg", ".png", ".img"}
@@ -30,7 +31,7 @@ _SAMPLES = 48
 
 @dataclass(frozen=True)
 class Raster:
-    """Sheets on one grid, which has the pixels of the finest sheet. Where sheets overlap, the first shows."""
+    """Sheets on one grid: a VRT's, or that of the finest sheet. Where sheets overlap, the first shows."""
 
     path: Path
     sheets: tuple[Sheet, ...]
@@ -41,7 +42,7 @@ class Raster:
     @cached_property
     def outline(self) -> shapely.Geometry:
         """The sheets on the map, their empty ground included."""
-        return shapely.union_all([sheet.grid.outline for sheet in self.sheets])
+        return shapely.union_all([sheet.grid.outline for sheet in self.sheets]) & self.grid.outline
 
     def near(self, area: shapely.Geometry) -> "Raster":
         """Return the same raster on the same grid, without the sheets that an area does not touch."""
@@ -63,8 +64,11 @@ def open_raster(source: Path | Url) -> Raster:
     if path is source and not path.exists():
         raise InputError(f"{path} does not exist. Check the name and the folder.")
     with rasterio.Env(**GDAL_OPTIONS):
-        sheets = _folder_sheets(path) if path is source and path.is_dir() else [open_sheet(source)]
-        grid = _joint_grid(sheets)
+        if path is source and path.is_dir():
+            grid = _joint_grid(sheets := _folder_sheets(path))
+        else:
+            whole = open_sheet(source)
+            grid, sheets = whole.grid, laid_sheets(whole) if path.suffix.lower() == ".vrt" else [whole]
         if max(grid.width, grid.height) > MAX_SIDE_PX:
             raise InputError(
                 f"{path} spans {grid.width:,} × {grid.height:,} pixels, and the limit is {MAX_SIDE_PX:,} a side. "

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import rasterio
 import shapely
+from rasterio.io import DatasetReader
 
 from geofacade.arrays import Array
 from geofacade.geo.chunks import Box, Chunks, Pixels
@@ -96,8 +97,7 @@ class _Decoder(ExitStack):
         super().__init__()
         self._stretch, self._plans, self._ahead = raster.stretch, plans, _CHUNKS_AHEAD_A_THREAD * workers
         self._reserve = raster.reserve
-        self._handles: dict[int, dict[int, tuple[ExitStack, rasterio.io.DatasetReader]]] = {}
-        # Several threads on one JPEG or PNG would each decode all of it.
+        self._handles: dict[int, dict[tuple[int, int | None], tuple[ExitStack, DatasetReader]]] = {}
         threads = 1 if len(plans) == 1 and plans[0].sheet.sequential else workers
         # GDAL's options belong to a thread, and end with it.
         self._pool = ThreadPoolExecutor(threads, initializer=lambda: rasterio.Env(**GDAL_OPTIONS).__enter__())
@@ -130,14 +130,19 @@ class _Decoder(ExitStack):
         return self._reserve.chunk(plan, origin, decode) if self._reserve else decode(plan, origin)
 
     def _decode(self, sheet: int, plan: Chunks, origin: _Origin) -> Pixels:
-        handles = self._handles.setdefault(threading.get_ident(), {})
         with reading(plan.sheet.path):
-            if sheet not in handles:
-                if len(handles) == _OPEN_FILES_A_THREAD:
-                    handles.pop(next(iter(handles)))[0].close()
-                stack = ExitStack()
-                handles[sheet] = stack, plan.sheet.open_in(stack, plan.overview)
-            return plan.read(handles[sheet][1], origin, self._stretch)
+            return plan.read(partial(self._opened, sheet), origin, self._stretch)
+
+    def _opened(self, sheet: int, overview: int | None) -> DatasetReader:
+        """Return this thread's handle. That which it has not used for longest makes room."""
+        handles = self._handles.setdefault(threading.get_ident(), {})
+        if (handle := handles.pop((sheet, overview), None)) is None:
+            if len(handles) == _OPEN_FILES_A_THREAD:
+                handles.pop(next(iter(handles)))[0].close()
+            stack = ExitStack()
+            handle = stack, self._plans[sheet].sheet.open_in(stack, overview)
+        handles[sheet, overview] = handle
+        return handle[1]
 
     def _finish(self) -> None:
         self._pool.shutdown(cancel_futures=True)

@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,9 +27,14 @@ from geofacade.geo.remote import Url
 
 _ADDRESS = re.compile(r"[^\s'\"]*(vsicurl|https?:|%3[AF])[^\s'\"]*")
 
+MAX_BLOCK_BYTES = 2**30
+_CACHE_BYTES = 64 * 2**20
+
 GDAL_OPTIONS = {
     # Each block is wanted once, so GDAL's default cache (5% of the memory) would only fill up.
-    "GDAL_CACHEMAX": 64 * 2**20,
+    "GDAL_CACHEMAX": _CACHE_BYTES,
+    # Each of our threads would start as many again for JPEG 2000, for a VRT, or at the wish of the user's environment.
+    "GDAL_NUM_THREADS": "1",
     # Left alone, GDAL fills the rest of a damaged JPEG with grey and only warns.
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
     # Its shortcut for reading a whole PNG does not notice that the file is cut short.
@@ -58,9 +63,14 @@ class Sheet:
     warped: bool
     """Whether it is placed by control points that no affine transform fits."""
     sequential: bool
-    """Whether it can only be decoded from its start, as JPEG and PNG."""
+    """Whether one thread must decode it: a JPEG, a PNG, or a file of vast blocks."""
 
-    def open_in(self, stack: ExitStack, overview: int | None = None) -> DatasetReader:
+    @property
+    def key(self) -> Hashable:
+        """What tells it from a raster's other sheets. A VRT may lay one file in several places."""
+        return self.path, self.grid.transform
+
+    def open_in(self, stack: ExitStack, overview: int | None) -> DatasetReader:
         """Open the file, or one of its overviews, until `stack` closes, which any thread may do."""
         dataset = _open(self.url or self.path, **({} if overview is None else {"overview_level": overview}))
         stack.callback(dataset.close)
@@ -115,7 +125,12 @@ def open_sheet(source: Path | Url) -> Sheet:
         files = () if url else tuple(dataset.files)
         if not dataset.count or dataset.dtypes[0].startswith("complex"):
             raise InputError(f"{path} holds no single picture. Export the orthophoto as an RGB GeoTIFF.")
-        sequential = dataset.driver in ("JPEG", "PNG")
+        is_stream, block_bytes = dataset.driver in ("JPEG", "PNG"), _block_bytes(dataset)
+        if block_bytes > MAX_BLOCK_BYTES:
+            raise InputError(
+                f"{path} must be decoded {block_bytes / 2**30:,.1f} GB at a time, and the limit is 1 GB. "
+                "Export it as a tiled GeoTIFF."
+            )
         transform, crs, warped = dataset.transform, dataset.crs, False
         points, points_crs = dataset.gcps
         if transform.is_identity and len(points) >= 3:
@@ -137,8 +152,13 @@ def open_sheet(source: Path | Url) -> Sheet:
                 "Assign the right one (in QGIS: Raster > Projections > Assign Projection)."
             )
         # The overviews that GDAL offers for a plain JPEG are decodings of the same stream.
-        overviews = () if warped or sequential else tuple(dataset.overviews(1))
+        overviews = () if warped or is_stream else tuple(dataset.overviews(1))
+        sequential = is_stream or block_bytes > _CACHE_BYTES
         return Sheet(path, url, stamp, files, grid, Bands.of(dataset), overviews, warped, sequential)
+
+
+def _block_bytes(dataset: DatasetReader) -> int:
+    return math.prod(dataset.block_shapes[0]) * sum(np.dtype(kind).itemsize for kind in dataset.dtypes)
 
 
 def _crs(path: Path, embedded: rasterio.crs.CRS | None) -> CRS:

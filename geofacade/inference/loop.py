@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 
 from geofacade.arrays import Array
+from geofacade.errors import InputError
 from geofacade.geo.coverage import Cover, clip_to, seen_ground, tile_cover
 from geofacade.geo.grid import Grid
 from geofacade.geo.raster import Raster
@@ -22,6 +23,8 @@ from geofacade.inference.stitch import stitch
 from geofacade.networks.runtime import Runtime
 from geofacade.progress import Progress, silent
 from geofacade.workers import in_parallel
+
+MAX_FINDINGS = 1_000_000
 
 TileResult = tuple[int, Cover, Findings]
 """A tile's place in its tiling, the ground that it shows, and what was found on it."""
@@ -68,7 +71,7 @@ class Scanner:
         wanted = np.arange(len(tiling)) if area is None else cores.query(area, "intersects")
         covers: dict[int, Cover] = {}
         pieces: dict[int, Findings] = {}
-        found, thumbnail = Findings.joined([]), Thumbnail.blank(grid)
+        found, count, thumbnail = Findings.joined([]), 0, Thumbnail.blank(grid)
         boxes = self.runtime is not None and self.runtime.spec.task == "detect"
         while len(wanted):
             total = len(covers) + len(wanted)
@@ -76,6 +79,7 @@ class Scanner:
             with closing(self.run(raster, grid, tiling.select(wanted), thumbnail)) as results:
                 for index, cover, findings in results:
                     covers[wanted[index]], pieces[wanted[index]] = cover, findings
+                    _check_count(count := count + len(findings), raster)
                     self.progress("Scanning", len(covers), total)
             found = stitch(pieces, tiling, boxes=boxes, workers=self.workers)
             if area is None:
@@ -116,3 +120,11 @@ class Scanner:
             for tile, *outputs in zip(shown, *self.runtime(pictures), strict=True):
                 found[tile.index] = decode(outputs, spec, tile.window, confidence, tuple(cores[tile.index].tolist()))
         return [(index, cover, found[index]) for index, cover in covers.items()]
+
+
+def _check_count(count: int, raster: Raster) -> None:
+    if count > MAX_FINDINGS:
+        raise InputError(
+            f"The model finds more than {MAX_FINDINGS:,} objects in {raster.path}, which is the limit. "
+            "Raise --conf, or split the raster by village."
+        )

@@ -1,6 +1,8 @@
 """Every kind of raster gives the same roofs, or a message that names the cause."""
 
+import sys
 import warnings
+from functools import partial
 
 import fiona
 import numpy as np
@@ -13,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyproj import CRS, Geod, Transformer
 from rasterio.control import GroundControlPoint
-from rasterio.enums import ColorInterp
+from rasterio.enums import ColorInterp, Resampling
 from scenes import (
     EAST,
     GREEN,
@@ -22,6 +24,7 @@ from scenes import (
     ROOFS,
     UTM,
     assert_roofs,
+    command,
     on_map,
     paint,
     paint_grid,
@@ -41,6 +44,14 @@ OPAQUE = np.full_like(RGB[:1], 255)
 @pytest.fixture
 def survey(stand_in, out):
     return lambda path, **options: geofacade.survey(path, out, building_model=stand_in, **options)
+
+
+@pytest.fixture(params=["survey", "detect"])
+def find(request, survey, stand_in, out):
+    """Each command that takes a raster."""
+    return (
+        survey if request.param == "survey" else lambda path, **how: geofacade.detect(path, out, model=stand_in, **how)
+    )
 
 
 def with_nan(bands):
@@ -71,22 +82,22 @@ KINDS = {
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_bands_and_layouts(tmp_path, survey, kind):
+def test_bands_and_layouts(tmp_path, find, kind):
     bands, options = KINDS[kind]
-    assert_roofs(survey(write_raster(tmp_path / "a.tif", bands, **options)))
+    assert_roofs(find(write_raster(tmp_path / "a.tif", bands, **options)))
 
 
-def test_five_bands_without_names_are_taken_in_order_with_a_warning(tmp_path, survey):
+def test_five_bands_without_names_are_taken_in_order_with_a_warning(tmp_path, find):
     with pytest.warns(GeofacadeWarning, match="first three"):
-        assert_roofs(survey(write_raster(tmp_path / "a.tif", RGB[[0, 1, 2, 1, 1]] * np.uint16(16))))
+        assert_roofs(find(write_raster(tmp_path / "a.tif", RGB[[0, 1, 2, 1, 1]] * np.uint16(16))))
 
 
-def test_a_vrt(tmp_path, survey, ortho):
+def test_a_vrt(tmp_path, find, ortho):
     rasterio.shutil.copy(ortho, tmp_path / "a.vrt", driver="VRT")
-    assert_roofs(survey(tmp_path / "a.vrt"))
+    assert_roofs(find(tmp_path / "a.vrt"))
 
 
-def test_a_folder_of_unlike_sheets_with_other_files_in_it(tmp_path, survey, out):
+def test_a_folder_of_unlike_sheets_with_other_files_in_it(tmp_path, survey, stand_in, out):
     folder = tmp_path / "宏村 été"
     folder.mkdir()
     fine = paint(ROOFS, 0.07, (200.2, 150.5))
@@ -104,6 +115,8 @@ def test_a_folder_of_unlike_sheets_with_other_files_in_it(tmp_path, survey, out)
     (folder / "._nw.tif").write_bytes(b"macOS")
     with pytest.warns(GeofacadeWarning, match="preview.png, dsm.tif"):
         found = survey(folder)
+    with pytest.warns(GeofacadeWarning, match="preview.png, dsm.tif"):
+        assert_roofs(geofacade.detect(folder, tmp_path / "found.gpkg", model=stand_in))
     assert_roofs(found)
     assert set(found["village"]) == {"宏村 été"}
     assert set(found["seen_fraction"]) == {1}
@@ -111,9 +124,9 @@ def test_a_folder_of_unlike_sheets_with_other_files_in_it(tmp_path, survey, out)
 
 
 @pytest.mark.parametrize("pixel_m", [0.02, 0.063, 0.1, 0.3])
-def test_any_resolution(tmp_path, survey, pixel_m):
+def test_any_resolution(tmp_path, find, pixel_m):
     roofs = [ROOFS[0], ROOFS[4]]
-    assert_roofs(survey(write_raster(tmp_path / "a.tif", paint(roofs, pixel_m, (66, 84)), place(pixel_m))), roofs, 0.92)
+    assert_roofs(find(write_raster(tmp_path / "a.tif", paint(roofs, pixel_m, (66, 84)), place(pixel_m))), roofs, 0.92)
 
 
 @settings(max_examples=12)
@@ -128,18 +141,19 @@ def test_any_transform(tmp_path_factory, stand_in, turn, across, down, south_up)
     )
     path = write_raster(folder / "a.tif", paint_grid([on_map(roof) for roof in ROOFS], transform, shape), transform)
     assert_roofs(geofacade.survey(path, folder / "a.gpkg", building_model=stand_in), least_iou=0.92)
+    assert_roofs(geofacade.detect(path, folder / "b.gpkg", model=stand_in), least_iou=0.92)
 
 
 @pytest.mark.parametrize(("pad", "workers"), [(37, 1), (37, 5), (301, 2)])
-def test_another_grid_and_number_of_workers(tmp_path, survey, pad, workers):
+def test_another_grid_and_number_of_workers(tmp_path, find, pad, workers):
     bands = np.pad(RGB, ((0, 0), (pad, pad), (pad, pad)), mode="edge")
     shifted = Affine(0.2, 0, EAST - 0.2 * pad, 0, -0.2, NORTH + 0.2 * pad)
-    assert_roofs(survey(write_raster(tmp_path / "a.tif", bands, shifted), workers=workers))
+    assert_roofs(find(write_raster(tmp_path / "a.tif", bands, shifted), workers=workers))
 
 
-def test_a_raster_smaller_than_the_model(tmp_path, survey):
+def test_a_raster_smaller_than_the_model(tmp_path, find):
     roofs = [ROOFS[0], shapely.box(120, 50, 140, 70)]
-    assert_roofs(survey(write_raster(tmp_path / "a.tif", paint(roofs, size_m=(148, 74)))), roofs, 0.98)
+    assert_roofs(find(write_raster(tmp_path / "a.tif", paint(roofs, size_m=(148, 74)))), roofs, 0.98)
 
 
 SYSTEMS = {
@@ -155,7 +169,7 @@ SYSTEMS = {
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
-def test_a_ten_metre_square_is_100_m2_in_any_crs(tmp_path, survey, out, name):
+def test_a_ten_metre_square_is_100_m2_in_any_crs(tmp_path, survey, stand_in, out, name):
     crs, lon, lat = CRS(SYSTEMS[name][0]), *SYSTEMS[name][1:]
     flat = crs.to_2d()
     to_map, geod = Transformer.from_crs(flat.geodetic_crs, flat, always_xy=True).transform, Geod(ellps="GRS80")
@@ -169,6 +183,7 @@ def test_a_ten_metre_square_is_100_m2_in_any_crs(tmp_path, survey, out, name):
     for _ in range(2):  # the second run must know the CRS again
         found = survey(path)
     assert found["area_m2"].tolist() == pytest.approx([100], abs=0.5)
+    assert geofacade.detect(path, out, model=stand_in)["area_m2"].tolist() == pytest.approx([100], abs=0.5)
     assert open_raster(path).grid.resolution_m == pytest.approx(0.1, rel=0.001)
     assert geofacade.refresh(out)["area_m2"].tolist() == found["area_m2"].tolist()
     with fiona.open(out, layer="buildings") as layer:
@@ -179,11 +194,11 @@ def test_a_ten_metre_square_is_100_m2_in_any_crs(tmp_path, survey, out, name):
     )
 
 
-def test_a_site_grid_in_feet(tmp_path, survey, out):
+def test_a_site_grid_in_feet(tmp_path, find, out):
     crs = 'LOCAL_CS["Site",UNIT["foot",0.3048],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
     path = write_raster(tmp_path / "a.tif", paint(ROOFS[:1]), Affine(0.2 / 0.3048, 0, 900, 0, -0.2 / 0.3048, 900), crs)
-    survey(path)
-    assert survey(path)["area_m2"].tolist() == pytest.approx([100], abs=0.5)
+    find(path)
+    assert find(path)["area_m2"].tolist() == pytest.approx([100], abs=0.5)
 
 
 def with_world_file(folder, prj=True):
@@ -194,12 +209,12 @@ def with_world_file(folder, prj=True):
     return path
 
 
-def test_a_world_file_with_a_prj(tmp_path, survey):
-    assert_roofs(survey(with_world_file(tmp_path)))
+def test_a_world_file_with_a_prj(tmp_path, find):
+    assert_roofs(find(with_world_file(tmp_path)))
 
 
 @pytest.mark.parametrize("bend", [0, 4])
-def test_control_points_only(tmp_path, survey, bend):
+def test_control_points_only(tmp_path, find, bend):
     def bent(xy):
         return xy + np.column_stack([0 * xy[:, 0], bend * (xy[:, 0] / 100 - 1) ** 2])
 
@@ -207,7 +222,7 @@ def test_control_points_only(tmp_path, survey, bend):
     points = [
         GroundControlPoint(y * 5, x * 5, EAST + u, NORTH - v) for (x, y), (u, v) in zip(spots, bent(spots), strict=True)
     ]
-    found = survey(write_raster(tmp_path / "a.tif", RGB, False, gcps=points))
+    found = find(write_raster(tmp_path / "a.tif", RGB, False, gcps=points))
     assert_roofs(found, [shapely.transform(shapely.segmentize(roof, 5), bent) for roof in ROOFS], 0.9)
 
 
@@ -222,16 +237,58 @@ def test_nothing_is_found_on_a_collar_and_a_cut_roof_says_so(tmp_path, survey, o
 
 
 @pytest.mark.parametrize("options", [{}, {"nodata": 255}])
-def test_a_pure_white_roof_is_not_a_collar(tmp_path, survey, out, options):
+def test_a_pure_white_roof_is_not_a_collar(tmp_path, find, out, options):
     bands = RGB.copy()
     bands[:, 50:150, 300:450] = 255
-    survey(write_raster(tmp_path / "a.tif", bands, **options))
+    find(write_raster(tmp_path / "a.tif", bands, **options))
     assert read(out, "coverage")[0]["area_m2"] == pytest.approx(200 * 150, rel=0.002)
 
 
-def test_a_raster_with_no_imagery_says_so(tmp_path, survey):
+def with_overviews(path, **options):
+    with rasterio.Env(**options), rasterio.open(path, "r+") as file:
+        file.build_overviews([2, 4], Resampling.average)
+    return path
+
+
+def masked_before(path, bands, mask, **options):
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=options.pop("inside")):
+        return with_overviews(write_raster(path, bands, place(0.05), mask=mask, tiled=True), **options)
+
+
+def masked_after(path, bands, mask):
+    with rasterio.open(with_overviews(write_raster(path, bands, place(0.05))), "r+") as file:
+        file.write_mask(mask)
+    return path
+
+
+def one_colour(path, bands, mask):
+    with rasterio.open(
+        write_raster(path, np.where(mask, bands, [[[250]], [[0]], [[1]]]).astype("uint8"), place(0.05)), "r+"
+    ) as file:
+        file.update_tags(NODATA_VALUES="250 0 1")
+    return with_overviews(path)
+
+
+MASKS = {
+    "both inside": partial(masked_before, inside=True),
+    "overviews outside": partial(masked_before, inside=True, TIFF_USE_OVR=True),
+    "mask outside": partial(masked_before, inside=False),
+    "mask added later": masked_after,
+    "one colour": one_colour,
+}
+
+
+@pytest.mark.parametrize("kind", MASKS)
+def test_nothing_is_found_under_a_mask_however_the_overviews_were_made(tmp_path, find, out, kind):
+    bands = paint([ROOFS[0], shapely.box(40, 10, 50, 20)], 0.05, (60, 30))
+    mask = np.broadcast_to(np.arange(1200) < 600, bands.shape[1:]).copy()
+    assert_roofs(find(MASKS[kind](tmp_path / "a.tif", bands, mask)), ROOFS[:1])
+    assert read(out, "coverage")[0]["area_m2"] == pytest.approx(30 * 30, rel=0.01)
+
+
+def test_a_raster_with_no_imagery_says_so(tmp_path, find):
     with pytest.warns(GeofacadeWarning, match="shows no ground"):
-        assert survey(write_raster(tmp_path / "a.tif", 0 * RGB)).empty
+        assert find(write_raster(tmp_path / "a.tif", 0 * RGB)).empty
 
 
 def cut_short(folder, **options):
@@ -258,13 +315,19 @@ def mixed_sheets(folder):
     return folder
 
 
-def enormous(folder):
+def enormous(folder, side=3_000_000):
     band = '<VRTRasterBand dataType="Byte" band="1"/>'
-    size = 'rasterXSize="3000000" rasterYSize="3000000"'
+    size = f'rasterXSize="{side}" rasterYSize="{side}"'
     return holding(
         folder,
         f"<VRTDataset {size}><SRS>{UTM}</SRS><GeoTransform>0,.1,0,0,0,-.1</GeoTransform>{band}</VRTDataset>".encode(),
     )
+
+
+def one_vast_block(folder):
+    layout = {"dtype": "uint16", "blockysize": 20_000, "compress": "deflate", "sparse_ok": True}
+    rasterio.open(folder / "a.tif", "w", "GTiff", 20_000, 20_000, 3, UTM, place(), **layout).close()
+    return folder / "a.tif"
 
 
 BROKEN = {
@@ -290,16 +353,39 @@ BROKEN = {
     "a satellite picture": (lambda folder: write_raster(folder / "a.tif", RGB, place(10)), "sharper imagery"),
     "a speck": (lambda folder: write_raster(folder / "a.tif", RGB, place(1e-6)), "is only 1 × 1"),
     "past the limit": (enormous, "limit is 2,000,000"),
+    "one vast block": (one_vast_block, "limit is 1 GB"),
 }
 
 
 @pytest.mark.parametrize("kind", BROKEN)
-def test_bad_rasters_are_refused_with_the_cause(tmp_path, survey, out, kind):
+def test_bad_rasters_are_refused_with_the_cause(tmp_path, survey, stand_in, out, kind):
     make, cause = BROKEN[kind]
-    path = make(tmp_path)
-    with pytest.raises(InputError, match=cause) as error:
-        survey(path)
-    assert path.name in str(error.value)
+    path, detect = make(tmp_path), partial(geofacade.detect, output=out, model=stand_in)
+    for run in [survey] if kind in ("heights", "a satellite picture") else [survey, detect]:  # `detect` takes any
+        with pytest.raises(InputError, match=cause) as error:
+            run(path)
+        assert path.name in str(error.value)
+        assert not out.exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, which can cap a process's memory")
+@pytest.mark.parametrize("command_name", ["survey", "detect"])
+def test_rasters_past_a_limit_are_refused_within_a_gigabyte(tmp_path, stand_in, out, command_name):
+    import resource
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+
+    model = ["--model" if command_name == "detect" else "--building-model", stand_in, "--workers", 1]
+    for make, options in ((enormous, []), (one_vast_block, []), (partial(enormous, side=10**6), ["--resolution", 0.1])):
+        done = command(command_name, make(tmp_path), "-o", out, *model, *options, preexec_fn=cap)
+        assert (done.returncode, "the limit is" in done.stderr, out.exists()) == (2, True, False)
+
+
+def test_findings_past_the_limit_are_refused(ortho, find, out, monkeypatch):
+    monkeypatch.setattr("geofacade.inference.loop.MAX_FINDINGS", 3)
+    with pytest.raises(InputError, match="more than 3 objects"):
+        find(ortho)
     assert not out.exists()
 
 
