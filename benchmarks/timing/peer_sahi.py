@@ -1,7 +1,7 @@
 """The peer: SAHI with Ultralytics, from a GeoTIFF to a GeoPackage.
 
-Usage: peer_sahi.py RASTER MODEL OUTPUT TILE OVERLAP SHRINK. Plain use slices the full-size picture (SHRINK 1). Reading
-it at the model's scale through GDAL, with an OpenVINO export as MODEL, is the fastest that these tools go.
+Usage: peer_sahi.py RASTER MODEL OUTPUT DEVICE TILE OVERLAP SHRINK. Reading the raster at the model's scale through
+GDAL, with an OpenVINO export as MODEL on a CPU, is the fastest that these tools go.
 """
 
 import os
@@ -28,15 +28,17 @@ def outline(prediction):
     return shapely.MultiPolygon([shapely.Polygon(zip(ring[::2], ring[1::2], strict=True)) for ring in rings])
 
 
-def main(raster, model_path, output, tile, overlap, shrink):
+def main(raster, model_path, output, device, tile, overlap, shrink):
     ultralytics.utils.torch_utils.NUM_THREADS = os.cpu_count()  # its default leaves one core idle
     torch.set_num_threads(os.cpu_count())
     with rasterio.open(raster) as file:
         height, width = round(file.height / shrink), round(file.width / shrink)
         picture = file.read([1, 2, 3], out_shape=(3, height, width), resampling=rasterio.enums.Resampling.average)
         transform, crs = file.transform * Affine.scale(file.width / width, file.height / height), file.crs
+    if picture.dtype != "uint8":
+        picture = (picture >> 8).astype("uint8")
     model = AutoDetectionModel.from_pretrained(
-        "ultralytics", model_path=model_path, confidence_threshold=0.25, device="cpu", image_size=640
+        "ultralytics", model_path=model_path, confidence_threshold=0.25, device=device, image_size=640
     )
     side, ratio = round(tile / shrink), overlap / tile
     found = get_sliced_prediction(
@@ -48,4 +50,4 @@ def main(raster, model_path, output, tile, overlap, shrink):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:4], *map(float, sys.argv[4:]))
+    main(*sys.argv[1:5], *map(float, sys.argv[5:]))
