@@ -14,22 +14,25 @@ from geofacade.inference.findings import Findings
 from geofacade.networks.runtime import Runtime
 from geofacade.workers import in_parallel
 
-_LATTICE_PX = 4
+# Each picture starts on the network's coarsest cells, and has grey around it. Packed tighter, its findings would
+# depend on where it lay and beside which others: on Mashiki, a fifth of the flagged roofs came and went.
+_LATTICE_PX, _GAP_PX = 16, 8
 _BOARDS_AT_ONCE = 16
 
 _Board = list[tuple[int, Array, Array]]
 """Pictures, each with its key and its box on the board."""
 
 
-def pack(pictures: Sequence[Array], side_px: int) -> tuple[Array, Array]:
+def pack(pictures: Sequence[Array], side_px: int, *, lattice_px: int, gap_px: int) -> tuple[Array, Array]:
     """Put pictures on shelves, the tallest first. Returns the number of each one's board, and its box there.
 
-    >>> boards, boxes = pack([np.empty((30, 50)), np.empty((60, 40)), np.empty((70, 70))], 100)
+    >>> pictures = [np.empty((30, 50)), np.empty((60, 40)), np.empty((70, 70))]
+    >>> boards, boxes = pack(pictures, 100, lattice_px=4, gap_px=1)
     >>> boards.tolist(), boxes.tolist()
     ([1, 1, 0], [[44, 0, 94, 30], [0, 0, 40, 60], [0, 0, 70, 70]])
     """
     sizes = np.array([picture.shape[1::-1] for picture in pictures])
-    spaces = np.minimum((sizes // _LATTICE_PX + 1) * _LATTICE_PX, side_px).tolist()
+    spaces = np.minimum(-(-(sizes + gap_px) // lattice_px) * lattice_px, side_px).tolist()
     places = np.zeros((len(sizes), 3), int)
     shelves: list[list[int]] = []  # the board, the first free column and the top row
     filled: list[int] = []
@@ -77,7 +80,7 @@ def _boards(pictures: Iterable[tuple[int, Array]], side_px: int) -> Iterator[_Bo
     waiting: list[tuple[int, Array]] = []
 
     def packed() -> list[_Board]:
-        numbers, boxes = pack([rgb for _, rgb in waiting], side_px)
+        numbers, boxes = pack([rgb for _, rgb in waiting], side_px, lattice_px=_LATTICE_PX, gap_px=_GAP_PX)
         return [[(*waiting[index], boxes[index]) for index in members] for members in groups_of(numbers)]
 
     pixels, most = 0, 3 * side_px**2 * _BOARDS_AT_ONCE

@@ -62,7 +62,7 @@ class Choices:
         with ThreadPoolExecutor(min(workers, 3)) as pool:
             finder = pool.submit(self.finder, workers) if detects else None
             styler, roofer = pool.submit(self.styler, workers), pool.submit(self.roofer, workers)
-        found = finder and finder.result()
+        found = finder.result() if finder else None
         return found, roofer.result(), None if self.style_model is None and _knows_styles(found) else styler.result()
 
     def finder(self, workers: int) -> Model:
