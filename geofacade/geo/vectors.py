@@ -4,17 +4,19 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import geopandas
 import numpy as np
-import pyogrio
 import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS
 
 from geofacade.arrays import Geometries
 from geofacade.errors import GeofacadeWarning, InputError
+from geofacade.geo.measure import reprojected
 from geofacade.geo.outlines import multipolygons
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
 
 _LAYER_MARK = "|layername="
 
@@ -31,10 +33,10 @@ def named_layer(source: Path) -> str:
 
 def read_features(
     source: Path, *, preferred: Sequence[str], points: bool = False, most: int | None = None
-) -> geopandas.GeoDataFrame:
+) -> "GeoDataFrame":
     """Read the layer that a source names or implies, as it is. With `points`, one of points will do too."""
     path = source_file(source)
-    with _reading(path):
+    with _reading(path) as pyogrio:
         layer = layer_name(source, preferred, points=points)
         frame = pyogrio.read_dataframe(path, layer=layer, on_invalid="fix", max_features=most)
     if "geometry" not in frame:
@@ -42,21 +44,19 @@ def read_features(
     return frame
 
 
-def has_crs(frame: geopandas.GeoDataFrame) -> bool:
+def has_crs(frame: "GeoDataFrame") -> bool:
     """Whether a layer says what its coordinates mean."""
     return frame.crs is not None and not frame.crs.name.startswith("Undefined")
 
 
-def converted(features: geopandas.GeoDataFrame, crs: CRS, path: Path) -> geopandas.GeoDataFrame:
-    """Return the features of a file, or their geometries, in another CRS."""
-    if features.crs.equals(crs, ignore_axis_order=True):
-        return features
-    if features.crs.geodetic_crs is None or crs.geodetic_crs is None:
-        raise InputError(f"{path} is in {features.crs.name}, which cannot be converted to {crs.name}. Save it in that.")
-    return features.to_crs(crs)
+def converted(shapes: Geometries, source: CRS, target: CRS, path: Path) -> Geometries:
+    """Return the geometries of a file in another CRS, and None for each that has no place in it."""
+    if not source.equals(target, ignore_axis_order=True) and None in (source.geodetic_crs, target.geodetic_crs):
+        raise InputError(f"{path} is in {source.name}, which cannot be converted to {target.name}. Save it in that.")
+    return reprojected(shapes, source, target)
 
 
-def read_layer(source: Path, crs: CRS | None, *, layers: Sequence[str] = ()) -> geopandas.GeoDataFrame:
+def read_layer(source: Path, crs: CRS | None, *, layers: Sequence[str] = ()) -> "GeoDataFrame":
     """Read the polygons of a file with their fields, valid and flat, without any that a review has rejected.
 
     `source` may end in `|layername=NAME`, as in QGIS. Otherwise a file with several polygon layers must have one of
@@ -68,10 +68,11 @@ def read_layer(source: Path, crs: CRS | None, *, layers: Sequence[str] = ()) -> 
         raise InputError(f"{path} has no coordinate system. Keep its .prj beside it, or save it again with one.")
     if "review" in frame:
         frame = frame[frame["review"].astype(str).str.strip().str.lower() != "rejected"]
-    frame = frame if crs is None else converted(frame, crs, path)
-    shapes = shapely.force_2d(frame.geometry.to_numpy())
+    crs, given = crs or frame.crs, shapely.force_2d(frame.geometry.to_numpy())
+    shapes = converted(given, frame.crs, crs, path)
     xy = shapely.get_coordinates(shapes)
-    if not np.isfinite(xy).all() or (frame.crs.is_geographic and (np.abs(xy) > 400).any()):
+    is_lost = len(xy) < shapely.get_num_coordinates(given).sum()
+    if is_lost or not np.isfinite(xy).all() or (crs.is_geographic and (np.abs(xy) > 400).any()):
         raise InputError(
             f"The coordinates of {path} lie outside the coordinate system that it states (GeoJSON that states none "
             "is in degrees, longitude first). Assign the right one in QGIS, and save it again."
@@ -82,7 +83,7 @@ def read_layer(source: Path, crs: CRS | None, *, layers: Sequence[str] = ()) -> 
     if len(lost := np.flatnonzero(shapely.is_empty(polygons))):
         message = f"{len(lost)} features of {path} have no readable polygon, and were left out. The first is number"
         warnings.warn(f"{message} {frame.index[lost[0]] + 1}.", GeofacadeWarning, stacklevel=2)
-    return frame.set_geometry(polygons, crs=frame.crs)[~shapely.is_empty(polygons)]
+    return frame.set_crs(crs, allow_override=True).set_geometry(polygons, crs=crs)[~shapely.is_empty(polygons)]
 
 
 def read_polygons(source: Path, crs: CRS, *, layers: Sequence[str] = ()) -> Geometries:
@@ -96,7 +97,7 @@ def read_polygons(source: Path, crs: CRS, *, layers: Sequence[str] = ()) -> Geom
 def polygon_layers(path: Path, *, points: bool = False) -> list[str]:
     """Return the layers of a file that may hold polygons, or also those of points."""
     wanted = ("Polygon", "Unknown", *["Point"] * points)
-    with _reading(path):
+    with _reading(path) as pyogrio:
         return [name for name, kind in pyogrio.list_layers(path) if kind and any(each in kind for each in wanted)]
 
 
@@ -119,12 +120,14 @@ def in_layer(path: Path, layer: str) -> Path:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: Path) -> Iterator[Any]:
+    import pyogrio  # only now, since with pandas it takes a third of a second
+
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the name and the folder.")
     try:
-        yield
-    except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
+        yield pyogrio
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, UnicodeDecodeError) as error:
         raise InputError(
             f"{path} cannot be read as a map layer ({str(error).split(';')[0].rstrip('.')}). "
             "Save it from QGIS as a GeoPackage."

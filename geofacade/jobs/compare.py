@@ -16,7 +16,7 @@ from geofacade.jobs.reading import read_surveys
 from geofacade.jobs.saving import recorded
 from geofacade.progress import Progress, silent
 from geofacade.publish.changes import Changes, changes, differences, uncompared
-from geofacade.store.condition import ConditionRule
+from geofacade.store.condition import Rules
 from geofacade.store.contents import Contents
 from geofacade.store.frames import to_frame
 from geofacade.store.joining import common_crs, in_crs
@@ -112,10 +112,10 @@ def _village(old: Contents | None, new: Contents | None, *, is_alone: bool) -> C
         return uncompared(own, is_old=new is None, reason=f"the village is not in the {'new' if old else 'old'} batch")
     if old.dates and new.dates and old.dates[0] > new.dates[-1]:
         raise InputError(f"{old.path} is dated {old.dates[0]}, which is after {new.path}. Name the earlier one first.")
-    if ConditionRule(**old.rule) != ConditionRule(**new.rule):
+    if old.rules.usual != new.rules.usual:
         message = f"{old.path} has other thresholds of condition, and is graded here by those of {new.path}."
         warnings.warn(message, GeofacadeWarning, stacklevel=3)
-        old = Contents.read(old.path, rule=new.rule, pictures=False)
+        old = Contents.read(old.path, rules=Rules(new.rules.usual), pictures=False)
     try:
         return changes(in_crs(old.with_pictures(), new.crs), new.with_pictures())
     except InputError as error:  # one misplaced village does not stop a county

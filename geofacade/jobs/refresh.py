@@ -1,6 +1,5 @@
 """Totals, condition and priority again, after people's edits."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import geopandas
@@ -10,8 +9,8 @@ from geofacade.jobs.options import PathLike, as_path, worker_count
 from geofacade.networks.runtime import load_model
 from geofacade.progress import Progress, silent
 from geofacade.roofs.style import name_styles
-from geofacade.store.condition import ConditionRule
-from geofacade.store.derive import RULE_SETTING, derive
+from geofacade.store.condition import Rules
+from geofacade.store.derive import derive
 from geofacade.store.edits import reclassify
 from geofacade.store.frames import to_frame
 from geofacade.store.pictures import read_pictures
@@ -57,7 +56,7 @@ def refresh(
     styles = {} if style_model is None else _styles(as_path(gpkg), style_model, progress)
     with editing(as_path(gpkg)) as package:
         if changes := {name: value for name, value in options.items() if value is not None}:
-            package.keep_setting(RULE_SETTING, asdict(ConditionRule(**(package.setting(RULE_SETTING) or {}) | changes)))
+            Rules.stored(package).changed(**changes).save(package)
         if styles:
             reclassify(package, styles)
         derive(package)

@@ -18,7 +18,7 @@ from geofacade.geo.outlines import alike, multipolygons
 from geofacade.geo.shift import MAX_SHIFT_M, Shift, find_shift, is_misplaced
 from geofacade.publish.looks import Looks
 from geofacade.publish.verdicts import Figures, verdict
-from geofacade.store.contents import Contents
+from geofacade.store.contents import Contents, with_jpegs
 from geofacade.store.package import Row, Table, is_shown
 from geofacade.store.pictures import Picture
 from geofacade.store.schema import BUILDINGS
@@ -100,10 +100,9 @@ def _is_same_roof(looks: Looks, step: Affine, old: Row | None, new: Row | None) 
     def nearest(pictures: list[Picture], patch: shapely.Geometry) -> Picture:
         return min(pictures, key=lambda each: each.outline.centroid.distance(patch))
 
-    return bool(old["pictures"] and new["pictures"]) and all(
-        looks.same_roof(
-            nearest(old["pictures"], transformed(patch, step)), nearest(new["pictures"], patch), step, patch
-        )
+    before, after = ([Picture.stored(row) for row in with_jpegs(side["pictures"])] for side in (old, new))
+    return bool(before and after) and all(
+        looks.same_roof(nearest(before, transformed(patch, step)), nearest(after, patch), step, patch)
         for patch in disputed
     )
 

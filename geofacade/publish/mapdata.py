@@ -48,10 +48,13 @@ def map_data(
         warnings.warn(message, GeofacadeWarning, stacklevel=3)
     (folder / "pictures").mkdir()
     numbers, described = {id(wall): number for number, wall in enumerate(placed)}, []
-    for done, building in enumerate(buildings, 1):
-        own = [numbers[id(wall)] for wall in building.walls if id(wall) in numbers]
-        described.append(_building(building, fields, texts, folder) | ({"walls": own} if own else {}))
+    by_id, pictures = {building.row["building_id"]: building for building in buildings}, {}
+    for done, (id_, picture) in enumerate(survey.roof_pictures(by_id), 1):
+        pictures[id_] = _saved(by_id[id_].svg(picture), folder)
         progress("Pictures", done, len(buildings))
+    for building in buildings:
+        own = [numbers[id(wall)] for wall in building.walls if id(wall) in numbers]
+        described.append(_building(building, fields, texts, pictures.get(building.row["building_id"]), own))
     conditions = [(texts.name("condition", grade), colour) for grade, colour in CONDITION_COLOURS.items()]
     return {
         "labels": [texts.name("field", name) for name in fields],
@@ -68,7 +71,9 @@ def map_data(
     }
 
 
-def _building(building: Building, fields: Sequence[str], texts: Texts, folder: Path) -> dict[str, object]:
+def _building(
+    building: Building, fields: Sequence[str], texts: Texts, picture: str | None, walls: list[int]
+) -> dict[str, object]:
     row, damage = building.row, building.damage
     described = {
         "id": str(row["building_id"]),
@@ -76,7 +81,8 @@ def _building(building: Building, fields: Sequence[str], texts: Texts, folder: P
         "condition": CONDITION_COLOURS.get(row["condition"], _NOT_ASSESSED),
         "class": colour_of(BUILDINGS, row["class"]),
         "values": [texts.value(row, name) for name in fields],
-        "picture": _saved(building.svg(), folder),
+        "picture": picture,
+        "walls": walls,
         "flagged": bool(row["risk_score"]),
         "reviewed": building.is_confirmed,
         "damage": damage.rows

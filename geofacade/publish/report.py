@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
@@ -35,6 +35,9 @@ def report_page(survey: Contents, rasters: Sequence[Raster], texts: Texts, *, ti
     buildings, walls = subjects(survey)
     flagged = [each for each in buildings if each.row["risk_score"]]
     outlines = np.array([each.outline for each in flagged], object)
+    ids = [each.row["building_id"] for each in flagged]
+    pictures = {ids[index]: picture for index, picture in sharp_pictures(outlines[:_MOST_SHARP], rasters).items()}
+    pictures |= survey.roof_pictures(set(ids) - pictures.keys())
     on_sheets = {id(wall) for each in flagged for wall in each.walls}
     settings = [json.loads(run["settings"] or "{}") for run in survey.surveys]
     models = {name: hash_[:8] for run in survey[RUNS].rows for name, hash_ in json.loads(run["models"] or "{}").items()}
@@ -61,14 +64,30 @@ def report_page(survey: Contents, rasters: Sequence[Raster], texts: Texts, *, ti
             for status in (NOT_FOUND, NOT_SEEN)
         },
         flagged=flagged,
-        sharp=sharp_pictures(outlines[:_MOST_SHARP], rasters),
+        pictures=pictures,
         places=reprojected(shapely.point_on_surface(outlines), survey.crs, WGS84),
         other_walls=[wall for wall in walls if id(wall) not in on_sheets],
-        rule={name: f"{share * 100:g}%" for name, share in asdict(ConditionRule(**survey.rule)).items()},
+        method=_method(survey, texts),
         pixels_m=sorted({each["pixel_m"] for each in settings if "pixel_m" in each}),
         not_assessed=any("roofs_not_assessed" in each for each in settings),
         models=models,
     )
+
+
+def _method(survey: Contents, texts: Texts) -> list[str]:
+    """Return the paragraphs on the rule, with one for each that some villages have in its place."""
+
+    def shares(rule: ConditionRule) -> dict[str, str]:
+        return {name: f"{share * 100:g}%" for name, share in asdict(rule).items()}
+
+    villages: dict[ConditionRule, set[str]] = defaultdict(set)
+    for row in survey[BUILDINGS].rows if survey.rules.exceptions else ():
+        villages[survey.rules[row["building_id"]]].add(row["village"] or "")
+    return texts("report.method_text", **shares(survey.rules.usual)).splitlines() + [
+        texts("report.other_rule", villages=", ".join(sorted(names)), **shares(rule))
+        for rule, names in villages.items()
+        if rule != survey.rules.usual
+    ]
 
 
 def _totals(survey: Contents, flagged: int, texts: Texts) -> list[tuple[str, str]]:

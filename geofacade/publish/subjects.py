@@ -74,20 +74,18 @@ class Building:
     outline: shapely.Geometry
     rings: list[Array]
     is_confirmed: bool
-    picture: Picture | None
     damage: Table
     walls: list[Wall] = field(default_factory=list)
 
-    def svg(self, picture: Picture | None = None) -> str | None:
+    def svg(self, picture: Picture) -> str:
         """Return the roof with its damage numbered, on the stored picture or on a sharper one."""
         marks = [Mark.of(ROOF_DAMAGE, *each) for each in zip(self.damage.rows, self.damage.geometries, strict=True)]
-        return roof_svg(shown, self.rings, marks) if (shown := picture or self.picture) else None
+        return roof_svg(picture, self.rings, marks)
 
 
 def subjects(survey: Contents) -> tuple[list[Building], list[Wall]]:
     """Return the buildings in the order of their priority, and all walls."""
     table, damage, nothing = survey[BUILDINGS], survey.by(ROOF_DAMAGE), Table.empty()
-    pictures = {row["building_id"]: row for row in survey[PICTURES].rows if row["kind"] == "roof"}
     outlines, buildings = multipolygons(table.geometries), {}
     for row, outline, rings in zip(table.rows, outlines, rings_of(outlines), strict=True):
         id_ = row["building_id"]
@@ -96,7 +94,6 @@ def subjects(survey: Contents) -> tuple[list[Building], list[Wall]]:
             outline=outline,
             rings=rings,
             is_confirmed=id_ in survey.confirmed,
-            picture=Picture.stored(pictures[id_]) if id_ in pictures else None,
             damage=survey[ROOF_DAMAGE][damage[id_]] if id_ in damage else nothing,
         )
     walls = _walls(survey)

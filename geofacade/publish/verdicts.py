@@ -7,7 +7,6 @@ from typing import Any
 from geofacade.geo.outlines import multipolygons
 from geofacade.store.contents import Contents
 from geofacade.store.package import Row, word
-from geofacade.store.pictures import Picture
 from geofacade.store.schema import COMPARED, FACADE_ANOMALIES, FACADES, PICTURES, ROOF_DAMAGE, VIEWS
 
 _CLEAR_SHARE, _LEAST_SHARE = 0.1, 0.01
@@ -48,7 +47,7 @@ class Figures:
             "anomalies": len(anomalies) if has_walls else None,
             "anomaly_m2": _sum(anomalies, "area_m2") if anomalies else 0.0 if has_walls else None,
             "patches": [self._damage[index] for id_ in ids for index in self._patches.get(id_, ())],
-            "pictures": [Picture.stored(self._pictures[id_]) for id_ in ids if id_ in self._pictures],
+            "pictures": [self._pictures[id_] for id_ in ids if id_ in self._pictures],
             "is_graded": any(word(row["assessed_condition"]) for row in buildings),
             "sides": {side for id_ in ids for side in self._sides.get(id_, ())},
         }

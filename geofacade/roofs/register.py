@@ -6,9 +6,8 @@ import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import geopandas
 import numpy as np
 import shapely
 from pyproj import CRS
@@ -25,6 +24,9 @@ from geofacade.geo.tables import TABLE_ENDINGS
 from geofacade.geo.vectors import converted, has_crs, read_features, source_file
 from geofacade.store.register import Register
 from geofacade.store.schema import REGISTER
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
 
 MAX_ENTRIES = 1_000_000
 MAX_FIELDS = 1000
@@ -111,13 +113,13 @@ def _field_names(names: Sequence[str]) -> list[str]:
     return result
 
 
-def _on_map(frame: geopandas.GeoDataFrame, raster: Raster, path: Path, *, may_swap: bool) -> Geometries:
+def _on_map(frame: "GeoDataFrame", raster: Raster, path: Path, *, may_swap: bool) -> Geometries:
     """Take a table's coordinates in the way that puts them near the orthophoto: surveyors often write x for north."""
     crs, given = raster.grid.crs, shapely.force_2d(frame.geometry.to_numpy())
     in_degrees = np.median(np.abs(shapely.get_coordinates(given))) <= 180 and crs.geodetic_crs and not crs.is_geographic
     system = frame.crs or (CRS("EPSG:4326") if in_degrees else crs)
     orders = [given, shapely.transform(given, lambda xy: xy[:, ::-1])] if may_swap else [given]
-    readings = [_usable(converted(geopandas.GeoSeries(each, crs=system), crs, path).to_numpy()) for each in orders]
+    readings = [_usable(converted(each, system, crs, path)) for each in orders]
     distances = [_metres_from(raster, shapes) for shapes in readings]
     best = min(
         range(len(orders)), key=lambda i: (np.count_nonzero(distances[i]), np.count_nonzero(distances[i] >= _NEAR_M))

@@ -10,9 +10,11 @@ import shapely
 
 from geofacade.arrays import Geometries
 
-_ENVELOPE_BYTES = (0, 32, 48, 48, 64)
+_ENVELOPE_BYTES = (0, 32, 48, 48, 64, 0, 0, 0)
+_FARTHEST = 1e12  # in any unit, far off the Earth
 _LITTLE_ENDIAN_WITH_ENVELOPE = 0b011
 _EMPTY = 0b10000
+_DOUBLES = struct.Struct(">d").unpack_from, struct.Struct("<d").unpack_from
 
 
 def to_blobs(geometries: Geometries, srs_id: int) -> list[bytes | None]:
@@ -26,9 +28,23 @@ def to_blobs(geometries: Geometries, srs_id: int) -> list[bytes | None]:
 
 
 def from_blobs(blobs: Sequence[bytes | None]) -> Geometries:
-    """Decode geometries. A row without one gives None."""
-    wkb = [blob[8 + _ENVELOPE_BYTES[blob[3] >> 1 & 7] :] if blob else None for blob in blobs]
-    geometries: Geometries = shapely.from_wkb(np.array(wkb, dtype=object), on_invalid="fix")
+    """Decode geometries. A row without one gives None, and so does one that is damaged or curved."""
+    wkb = [
+        blob[8 + _ENVELOPE_BYTES[blob[3] >> 1 & 7] :] if blob and len(blob) > 8 and blob[:2] == b"GP" else None
+        for blob in blobs
+    ]
+    return from_wkb(wkb)
+
+
+def from_wkb(wkb: Sequence[bytes | None]) -> Geometries:
+    """Decode plain WKB, with None for what cannot be a feature."""
+    try:
+        with np.errstate(invalid="ignore"):
+            geometries: Geometries = shapely.from_wkb(np.array(wkb, dtype=object), on_invalid="fix")
+    except NotImplementedError:  # a curve
+        return np.concatenate([from_wkb([each]) for each in wkb]) if len(wkb) > 1 else np.full(1, None)
+    xy, owners = shapely.get_coordinates(geometries, return_index=True)
+    geometries[owners[~(np.abs(xy) < _FARTHEST).all(axis=1)]] = None
     return geometries
 
 
@@ -42,6 +58,6 @@ def register_functions(connection: sqlite3.Connection) -> None:
 def _side(side: int, blob: bytes | None) -> float | None:
     if not blob or blob[3] & _EMPTY:
         return None
-    if blob[3] >> 1 & 7:
-        return float(struct.unpack_from("<d" if blob[3] & 1 else ">d", blob, 8 + 8 * side)[0])
+    if blob[3] & 0b1110:
+        return _DOUBLES[blob[3] & 1](blob, 8 + 8 * side)[0]  # type: ignore[no-any-return]
     return float(shapely.bounds(from_blobs([blob]))[0, (0, 2, 1, 3)[side]])

@@ -1,9 +1,10 @@
 """All that a GeoPackage holds, in memory and up to date, for those who only read it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 import shapely
@@ -11,10 +12,11 @@ from pyproj import CRS
 
 from geofacade.errors import InputError
 from geofacade.geo.thumbnail import Thumbnail
-from geofacade.store.condition import rank
-from geofacade.store.derive import RULE_SETTING, derive
-from geofacade.store.layers import is_ours, own_fields
+from geofacade.store.condition import Rules, rank
+from geofacade.store.derive import derive
+from geofacade.store.layers import our_layers, own_fields
 from geofacade.store.package import Package, Row, Table, is_rejected, is_reviewed, word
+from geofacade.store.pictures import Picture
 from geofacade.store.runs import flights, surveyed_ground
 from geofacade.store.schema import (
     BUILDINGS,
@@ -22,7 +24,6 @@ from geofacade.store.schema import (
     FACADE_ANOMALIES,
     FACADE_OUTLINES,
     FACADES,
-    LAYERS,
     ON_ROOFS,
     PICTURES,
     ROOF_DAMAGE,
@@ -35,6 +36,9 @@ from geofacade.store.transaction import reading, trying
 
 FINDINGS = (ROOF_DAMAGE, FACADE_ANOMALIES)
 """What a building's condition rests on."""
+
+_STORED_AT = "stored at"
+_AT_ONCE = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +53,7 @@ class Contents:
     ground: shapely.Geometry
     """Where buildings were looked for."""
     flights: list[Thumbnail]
-    rule: Mapping[str, float]
+    rules: Rules
 
     def __getitem__(self, layer: Layer) -> Table:
         return self.tables.get(layer.name) or Table.empty()
@@ -60,20 +64,20 @@ class Contents:
         path: Path,
         *,
         reviewed_only: bool = False,
-        rule: Mapping[str, float] | None = None,
+        rules: Rules | None = None,
         pictures: bool = True,
         is_derived: bool = False,
     ) -> "Contents":
-        """Read a file as it would be after `refresh`, and leave it as it is. `rule` takes the place of its own."""
+        """Read a file as it would be after `refresh`, and leave it as it is. `rules` take the place of its own."""
         with reading(path) if is_derived else trying(path) as package:
-            if rule is not None:
-                package.keep_setting(RULE_SETTING, rule)
+            if rules:
+                rules.save(package)
             if not is_derived:
                 derive(package)
             if reviewed_only:
                 _drop_unreviewed(package)
                 derive(package)
-            layers = [each for each in LAYERS if is_ours(package, each) and (pictures or each is not PICTURES)]
+            layers = [each for each in our_layers(package) if each is not PICTURES]
             if not (crs := next(filter(None, (package.crs(each) for each in layers if each.on_map)), None)):
                 raise InputError(f"{path} has no layer with a coordinate system. Name the GeoPackage of a survey.")
             contents = cls(
@@ -83,15 +87,26 @@ class Contents:
                 added={layer.name: own_fields(package, layer) for layer in layers},
                 ground=surveyed_ground(package),
                 flights=list(flights(package).values()),
-                rule=package.setting(RULE_SETTING) or {},
+                rules=Rules.stored(package),
             )
+        contents = contents.with_pictures() if pictures else contents
         ids = {row["building_id"] for row in contents[BUILDINGS].rows}
         return contents.of_buildings(contents.confirmed if reviewed_only else ids)
 
     def with_pictures(self) -> "Contents":
-        """Add the pictures, which were not read."""
+        """Add the table of pictures. The roofs' JPEGs, which are most of a file, stay there until they are needed."""
         with reading(self.path) as package:
-            return replace(self, tables={**self.tables, PICTURES.name: package.read(PICTURES)})
+            roofs = package.read(PICTURES, kind="roof", without=["picture"])
+            walls, own = package.read(PICTURES, kind="wall"), own_fields(package, PICTURES)
+        for fid, row in zip(roofs.fids, roofs.rows, strict=True):
+            row[_STORED_AT] = self.path, fid
+        table = Table.joined([roofs, walls.where(lambda row: row["picture"])]).where(lambda row: row["transform"])
+        return replace(self, tables={**self.tables, PICTURES.name: table}, added={**self.added, PICTURES.name: own})
+
+    def roof_pictures(self, ids: Collection[str]) -> Iterator[tuple[str, Picture]]:
+        """Yield the pictures that some buildings have, each after its building's id."""
+        rows = [row for row in self[PICTURES].rows if row["kind"] == "roof" and row["building_id"] in ids]
+        return ((row["building_id"], Picture.stored(row)) for row in with_jpegs(rows))
 
     def of_buildings(self, ids: Collection[str]) -> "Contents":
         """Keep some buildings with what lies on their roofs, and rank them among themselves."""
@@ -140,12 +155,29 @@ class Contents:
         return sorted({str(row["survey_date"]) for row in self.surveys if row["survey_date"]})
 
 
+def with_jpegs(rows: Sequence[Row]) -> Iterator[Row]:
+    """Yield rows of `pictures` whole. They are fetched a few at a time, so that no file stays locked."""
+    for path, group in groupby(rows, lambda row: row.get(_STORED_AT, [None])[0]):
+        own = list(group)
+        if path is None:
+            yield from own
+            continue
+        for start in range(0, len(own), _AT_ONCE):
+            wanted = {row[_STORED_AT][1]: row for row in own[start : start + _AT_ONCE]}
+            query = (
+                f"SELECT _rowid_, CAST(picture AS BLOB) FROM pictures WHERE _rowid_ IN ({', '.join(map(str, wanted))})"
+            )
+            with reading(path) as package:
+                found = package.sql.execute(query).fetchall()
+            for fid, jpeg in found:
+                if jpeg:
+                    yield {name: value for name, value in wanted[fid].items() if name != _STORED_AT} | {"picture": jpeg}
+
+
 def _drop_unreviewed(package: Package) -> None:
     """Reject the findings that nobody has accepted. A roof or a wall that had one is then not known to be sound."""
-    for layer in LAYERS:
+    for layer in our_layers(package):
         if "review" not in layer.fields or layer in (BUILDINGS, ROOF_PARTS, FACADE_OUTLINES):
-            continue
-        if not is_ours(package, layer):
             continue
         table = package.read(layer).where(lambda row: not is_reviewed(row) and not is_rejected(row))
         package.update(layer, table.fids, [{"review": "rejected"}] * len(table.fids))

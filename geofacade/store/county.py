@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from pyproj import CRS
 
 from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.files import check_writable, unused
-from geofacade.store.contents import Contents
-from geofacade.store.derive import RULE_SETTING
+from geofacade.store.contents import Contents, with_jpegs
 from geofacade.store.joining import common_crs, joined
-from geofacade.store.layers import add_fields, clear, is_ours
-from geofacade.store.package import Package
+from geofacade.store.layers import add_fields, clear
+from geofacade.store.package import Package, Table, is_ours
 from geofacade.store.schema import BUILDINGS, LAYERS, PICTURES, SURVEY_LAYERS
 from geofacade.store.transaction import back_up, map_crs, reading, writing
 
@@ -40,6 +40,8 @@ def for_county(village: Contents) -> Contents:
     """Return a village without the pictures of its sound roofs, which are most of its size."""
     flagged = {row["building_id"] for row in village[BUILDINGS].rows if row["risk_score"]}
     pictures = village[PICTURES].where(lambda row: row["kind"] != "roof" or row["building_id"] in flagged)
+    rows = list(with_jpegs(pictures.rows))
+    pictures = Table([0] * len(rows), rows, np.full(len(rows), None))
     return replace(village, tables={**village.tables, PICTURES.name: pictures}, flights=[])
 
 
@@ -57,7 +59,7 @@ def save_county(path: Path, villages: Sequence[Contents]) -> Contents:
         for layer in layers:
             add_fields(package, layer, county.added.get(layer.name, {}))
             package.insert(layer, county[layer].rows, county[layer].geometries)
-        package.keep_setting(RULE_SETTING, county.rule)
+        county.rules.save(package)
         package.keep_setting(_SETTING, {"digest": _digest(package)})
     return county
 
@@ -66,6 +68,6 @@ def _digest(package: Package) -> str:
     digest = hashlib.sha256()
     for layer in LAYERS:
         if layer is not PICTURES and is_ours(package, layer):
-            for row in package.sql.execute(f"SELECT * FROM {layer.name} ORDER BY rowid"):
+            for row in package.sql.execute(f"SELECT * FROM {layer.name} ORDER BY _rowid_"):
                 digest.update(ascii(row).encode())
     return digest.hexdigest()

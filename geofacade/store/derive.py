@@ -13,9 +13,9 @@ from geofacade.errors import GeofacadeWarning
 from geofacade.geo.measure import area_m2
 from geofacade.geo.outlines import multipolygons, overlaps
 from geofacade.store.anomalies import examined_buildings, follow_outlines
-from geofacade.store.condition import ConditionRule, facade_grade, rank, severity, significance
-from geofacade.store.layers import is_ours
-from geofacade.store.package import Package, Row, Table, is_rejected, word
+from geofacade.store.condition import Rules, facade_grade, rank, severity, significance
+from geofacade.store.layers import our_layers
+from geofacade.store.package import Package, Row, Table, is_ours, is_rejected, word
 from geofacade.store.register import follow_register
 from geofacade.store.runs import latest
 from geofacade.store.schema import (
@@ -23,7 +23,6 @@ from geofacade.store.schema import (
     CONDITIONS,
     FACADE_ANOMALIES,
     FACADE_OUTLINES,
-    LAYERS,
     ON_ROOFS,
     REGISTER,
     REVIEWS,
@@ -32,7 +31,6 @@ from geofacade.store.schema import (
     Layer,
 )
 
-RULE_SETTING = "condition_rule"
 _LEAST_SEEN = 0.9
 _LEAST_ROOFING = 0.7
 
@@ -48,7 +46,7 @@ class _Draft:
 
 def derive(package: Package) -> None:
     """Give drawn features their ids, and compute areas, damage, condition and priority again."""
-    layers = [layer for layer in LAYERS if (layer.derived or layer.id_field) and is_ours(package, layer)]
+    layers = [layer for layer in our_layers(package) if layer.derived or layer.id_field]
     for layer in layers:
         _identify(package, layer)
     if FACADE_ANOMALIES in layers and is_ours(package, FACADE_OUTLINES):
@@ -72,6 +70,7 @@ def derive(package: Package) -> None:
         changes = {
             fid: {name: value for name, value in row.items() if value != stored[name]}
             for fid, stored, row in zip(draft.stored.fids, draft.stored.rows, draft.rows, strict=True)
+            if row != stored
         }
         package.change(layer, changes)
 
@@ -80,7 +79,7 @@ def _identify(package: Package, layer: Layer) -> None:
     """Give an id to each feature that was drawn, copied or split in a GIS."""
     if key := layer.id_field:
         used, changes = set(), {}
-        for fid, id_ in package.sql.execute(f"SELECT rowid, {key} FROM {layer.name} ORDER BY rowid").fetchall():
+        for fid, id_ in package.sql.execute(f"SELECT _rowid_, {key} FROM {layer.name} ORDER BY _rowid_").fetchall():
             if not id_ or id_ in used:
                 changes[fid] = {key: package.new_id()}
             used.add(id_)
@@ -90,12 +89,12 @@ def _identify(package: Package, layer: Layer) -> None:
 def _draft(package: Package, layer: Layer) -> _Draft:
     stored = package.read(layer)
     rows, outlines = [dict(row) for row in stored.rows], multipolygons(stored.geometries)
-    if "area_m2" in layer.derived and (crs := package.crs(layer)):
+    if rows and "area_m2" in layer.derived and (crs := package.crs(layer)):
         for row, area in zip(rows, area_m2(outlines, crs).round(3).tolist(), strict=True):
             row["area_m2"] = area if area > 0 else None
     if layer.id_field and "review" in layer.fields:
         for row in rows:
-            if word(row["review"]) not in ("", *REVIEWS):
+            if row["review"] not in REVIEWS and word(row["review"]) not in ("", *REVIEWS):
                 _warn_unknown(package, row[layer.id_field], "review", row["review"], REVIEWS)
     return _Draft(stored, rows, outlines)
 
@@ -131,21 +130,27 @@ def _by_building(draft: _Draft | None, *, generated: bool = False) -> dict[str, 
 
 
 def _grade(package: Package, buildings: _Draft, drafts: dict[str, _Draft]) -> None:
-    rule = ConditionRule(**package.setting(RULE_SETTING) or {})
+    rules, blank = Rules.stored(package), dict.fromkeys(name for name in BUILDINGS.derived if name != "area_m2")
     on_roofs, on_walls = (_by_building(drafts.get(layer.name)) for layer in (ROOF_DAMAGE, FACADE_ANOMALIES))
     examined = examined_buildings(package)
     inspected = _by_building(drafts.get(ROOF_PARTS.name), generated=True)
-    for row, outline in zip(buildings.rows, buildings.outlines, strict=True):
-        row.update(dict.fromkeys(name for name in BUILDINGS.derived if name != "area_m2"))
+    roofings = [inspected.get(row["building_id"], [("", None)])[0][1] for row in buildings.rows]
+    all_roof = shapely.equals_exact(np.array(roofings, object), buildings.outlines).tolist()  # as most are
+    for row, outline, is_all_roof in zip(buildings.rows, buildings.outlines, all_roof, strict=True):
+        row.update(blank)
         if is_rejected(row):
             continue
         findings = on_roofs.get(row["building_id"], [])
         damaged = _share(outline, [patch for _, patch in findings]) if row["area_m2"] else 0.0
-        if damaged or _was_inspected(row, outline, [part for _, part in inspected.get(row["building_id"], [])]):
+        parts = [part for _, part in inspected.get(row["building_id"], [])]
+        # A roof model cannot call a roof sound that it did not see: under trees, or beyond the imagery.
+        if damaged or (_is_whole(row) and (is_all_roof or _share(outline, parts) >= _LEAST_ROOFING)):
             collapsed = _share(outline, [patch for name, patch in findings if name == "collapse"])
             row["damage_fraction"], row["damage_m2"] = round(damaged, 5), round(damaged * row["area_m2"], 3)
-            row["roof_condition"] = rule.roof_grade(damaged, collapsed)
-        grade = facade_grade(name for name, _ in on_walls.get(row["building_id"], []))
+            row["roof_condition"] = rules[row["building_id"]].roof_grade(damaged, collapsed)
+        grade = (
+            facade_grade(name for name, _ in on_walls[row["building_id"]]) if row["building_id"] in on_walls else None
+        )
         row["facade_condition"] = grade or ("CC0" if row["building_id"] in examined else None)
         worse = max(row["roof_condition"] or "", row["facade_condition"] or "")
         if condition := _assessed(package, row) or worse:
@@ -154,10 +159,10 @@ def _grade(package: Package, buildings: _Draft, drafts: dict[str, _Draft]) -> No
     rank(buildings.rows)
 
 
-def _was_inspected(row: Row, outline: shapely.Geometry, parts: list[shapely.Geometry]) -> bool:
-    """Whether a roof model saw enough of a roof to call it sound. It cannot see under trees, or beyond the imagery."""
-    is_whole = not row["run_id"] if row["seen_fraction"] is None else row["seen_fraction"] >= _LEAST_SEEN
-    return bool(row["area_m2"] and is_whole and (parts == [outline] or _share(outline, parts) >= _LEAST_ROOFING))
+def _is_whole(row: Row) -> bool:
+    """Whether the imagery shows nearly all of a building."""
+    is_seen = not row["run_id"] if row["seen_fraction"] is None else row["seen_fraction"] >= _LEAST_SEEN
+    return bool(row["area_m2"] and is_seen)
 
 
 def _share(outline: shapely.Geometry, patches: list[shapely.Geometry]) -> float:

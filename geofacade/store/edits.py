@@ -16,7 +16,7 @@ def fingerprints(layer: Layer, rows: Sequence[Row], geometries: Geometries) -> l
     ignored = {*layer.derived, "generated_hash"}
     hashes = []
     for row, wkb in zip(rows, shapely.to_wkb(geometries, byte_order=1), strict=True):
-        values = sorted((name, value) for name, value in row.items() if name not in ignored and value not in (None, ""))
+        values = sorted([field for field in row.items() if field[1] not in (None, "") and field[0] not in ignored])
         hashes.append(hashlib.sha256(ascii(values).encode() + (wkb or b"")).hexdigest()[:16])
     return hashes
 
@@ -25,7 +25,8 @@ def ledger(package: Package, key: str) -> dict[str, Row]:
     """Return the `class` and `outline` that runs gave to a layer's or a wall's findings, by id, even if deleted."""
     if not package.columns("geofacade_generated"):  # lost when a GIS copies the layers to a new file
         return {}
-    return {row["id"]: row for row in package.select("SELECT * FROM geofacade_generated WHERE layer = ?", [key])}
+    query = "SELECT id, class, CAST(outline AS BLOB) FROM geofacade_generated WHERE layer = ?"
+    return {id_: {"class": name, "outline": outline} for id_, name, outline in package.sql.execute(query, [key])}
 
 
 def vouched(package: Package, layer: Layer, table: Table) -> tuple[Array, Array]:

@@ -1,6 +1,5 @@
 """Several villages as one: in one CRS, ranked together, and with each building once where their flights overlap."""
 
-import json
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -15,9 +14,10 @@ from geofacade.errors import GeofacadeWarning
 from geofacade.geo.measure import WGS84, length_m, reprojected, same_crs, transforms_in
 from geofacade.geo.outlines import alike, multipolygons
 from geofacade.geo.shift import MAX_SHIFT_M, find_shift
+from geofacade.store.condition import Rules
 from geofacade.store.contents import Contents
 from geofacade.store.package import Table, word
-from geofacade.store.pictures import Picture
+from geofacade.store.pictures import as_text, from_text
 from geofacade.store.schema import BUILDINGS, LAYERS, MATCHED, NOT_FOUND, PICTURES, REGISTER, Layer
 
 
@@ -52,8 +52,8 @@ def in_crs(contents: Contents, crs: CRS) -> Contents:
 
 def _placed_in(pictures: Table, source: CRS, target: CRS) -> Table:
     roofs, walls = pictures.where(lambda row: row["kind"] == "roof"), pictures.where(lambda row: row["kind"] != "roof")
-    moved = transforms_in([Picture.stored(row).transform for row in roofs.rows], source, target, 64)
-    rows = [row | {"transform": own and json.dumps(own[:6])} for row, own in zip(roofs.rows, moved, strict=True)]
+    moved = transforms_in([from_text(row["transform"]) for row in roofs.rows], source, target, 64)
+    rows = [row | {"transform": own and as_text(own)} for row, own in zip(roofs.rows, moved, strict=True)]
     return Table.joined([replace(roofs, rows=rows).where(lambda row: row["transform"]), walls])
 
 
@@ -73,10 +73,17 @@ def joined(parts: Sequence[Contents], crs: CRS | None = None) -> Contents:
         parts[0],
         tables=tables,
         added=added,
+        rules=_joined_rules(parts),
         ground=shapely.union_all(multipolygons(np.array([part.ground for part in parts]))),
         flights=[flight for part in parts for flight in part.flights],
     )
     return whole.of_buildings({row["building_id"] for row in whole[BUILDINGS].rows})
+
+
+def _joined_rules(parts: Sequence[Contents]) -> Rules:
+    ((usual, _),) = Counter(part.rules.usual for part in parts).most_common(1)
+    own = ((row["building_id"], part.rules) for part in parts for row in part[BUILDINGS].rows)
+    return Rules(usual, {id_: rules[id_] for id_, rules in own if rules[id_] != usual})
 
 
 def _added_fields(parts: Sequence[Contents], layer: Layer) -> dict[str, str]:

@@ -7,17 +7,18 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import PIL.Image
+import PIL.JpegImagePlugin
 import shapely
 from affine import Affine
 
 from geofacade.arrays import Array
+from geofacade.errors import InputError
 from geofacade.geo.grid import transformed
-from geofacade.store.layers import is_ours
 from geofacade.store.package import Package, Row
 from geofacade.store.schema import BUILDINGS, PICTURES
 
 _MAX_SIDE_PX = 192
+_DAMAGED = "A picture in the GeoPackage is damaged. Go back to a copy of the file, or survey into a new one."
 
 
 @dataclass(frozen=True)
@@ -41,17 +42,20 @@ class Picture:
     @classmethod
     def stored(cls, row: Row) -> "Picture":
         """Return a row of the table `pictures`."""
-        return cls(row["picture"], Affine(*json.loads(row["transform"])))
+        return cls(row["picture"], from_text(row["transform"]))
 
     @property
     def fields(self) -> dict[str, object]:
         """As the table `pictures` has it."""
-        return {"picture": self.jpeg, "transform": json.dumps(tuple(self.transform)[:6])}
+        return {"picture": self.jpeg, "transform": as_text(self.transform)}
 
     @property
     def size(self) -> tuple[int, int]:
         """The width and the height."""
-        return PIL.Image.open(io.BytesIO(self.jpeg), formats=["JPEG"]).size
+        try:
+            return PIL.JpegImagePlugin.JpegImageFile(io.BytesIO(self.jpeg)).size
+        except (OSError, SyntaxError) as error:
+            raise InputError(_DAMAGED) from error
 
     @property
     def outline(self) -> shapely.Polygon:
@@ -61,25 +65,47 @@ class Picture:
     @property
     def rgb(self) -> Array:
         """The decoded pixels."""
-        return np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR_RGB))
+        return decoded(self.jpeg, cv2.IMREAD_COLOR_RGB)
+
+
+def as_text(transform: Affine) -> str:
+    """Return a transform as the file has it."""
+    t = transform
+    return json.dumps((t.a, t.b, t.c, t.d, t.e, t.f))
+
+
+def from_text(text: str) -> Affine:
+    """Undo `as_text`."""
+    return Affine(*json.loads(text))
+
+
+def decoded(image: bytes | None, flags: int) -> Array:
+    """Return the pixels of a stored JPEG or PNG."""
+    try:
+        pixels = cv2.imdecode(np.frombuffer(image or b"", np.uint8), flags)
+    except cv2.error as error:
+        raise InputError(_DAMAGED) from error
+    if pixels is None:
+        raise InputError(_DAMAGED)
+    return pixels
 
 
 def read_pictures(package: Package) -> dict[str, Picture]:
     """Return each building's roof picture, by the building's id."""
-    rows = package.read(PICTURES, kind="roof").rows if is_ours(package, PICTURES) else []
-    return {row["building_id"]: Picture.stored(row) for row in rows}
+    rows = package.read(PICTURES, kind="roof").rows
+    return {row["building_id"]: Picture.stored(row) for row in rows if row["picture"] and row["transform"]}
 
 
 def save_pictures(package: Package, pictures: Mapping[str, Picture]) -> None:
     """Set the roof pictures of some buildings, and drop those of buildings that are gone."""
-    table = package.read(PICTURES, kind="roof")
     present = {row[0] for row in package.sql.execute(f"SELECT building_id FROM {BUILDINGS.name}")}
-    outdated = [
-        fid
-        for fid, row in zip(table.fids, table.rows, strict=True)
-        if row["building_id"] in pictures or row["building_id"] not in present
-    ]
+    wanted, outdated = {id_: picture.fields for id_, picture in pictures.items() if id_ in present}, []
+    query = f"SELECT _rowid_, building_id, picture, transform FROM {PICTURES.name} WHERE kind = 'roof'"
+    for fid, id_, jpeg, transform in package.sql.execute(query):
+        if wanted.get(id_) == {"picture": jpeg, "transform": transform}:  # to write it again, it would wait in memory
+            del wanted[id_]
+        elif id_ in pictures or id_ not in present:
+            outdated.append(fid)
     package.delete(PICTURES, outdated)
     fixed = {"kind": "roof", "run_id": package.token}
-    rows = [{"building_id": id_, **picture.fields, **fixed} for id_, picture in pictures.items() if id_ in present]
-    package.insert(PICTURES, rows)
+    package.insert(PICTURES, [{"building_id": id_, **fields, **fixed} for id_, fields in wanted.items()])

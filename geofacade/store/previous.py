@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import geopandas
 import numpy as np
 import shapely
 from pyproj import CRS
@@ -18,10 +17,10 @@ from geofacade.geo.outlines import multipolygons, one_to_one, overlaps
 from geofacade.geo.raster import Raster
 from geofacade.geo.shift import MAX_SHIFT_M, find_shift, is_misplaced
 from geofacade.geo.vectors import converted
-from geofacade.store.derive import RULE_SETTING
+from geofacade.store.condition import Rules, has_rule
 from geofacade.store.edits import amend, ledger, vouched
-from geofacade.store.layers import add_fields, is_ours, own_fields
-from geofacade.store.package import Package, Row, Table
+from geofacade.store.layers import add_fields, own_fields
+from geofacade.store.package import Package, Row, Table, is_ours
 from geofacade.store.register import (
     SEPARATOR,
     Link,
@@ -43,7 +42,7 @@ class Previous:
 
     path: Path
     village: str | None
-    rule: Mapping[str, float] | None
+    rules: Rules | None
     buildings: Table
     """`class` is empty unless a person gave it."""
     fields: Mapping[str, str]
@@ -60,7 +59,7 @@ class Previous:
                 raise InputError(f"{path} holds no buildings. Give --previous a GeoPackage that `survey` wrote.")
 
             def moved(shapes: Geometries) -> Geometries:
-                return np.array(converted(geopandas.GeoSeries(shapes, crs=crs), raster.grid.crs, path))
+                return converted(shapes, crs, raster.grid.crs, path)
 
             table, entries, flown = (
                 package.read(BUILDINGS).counted,
@@ -75,7 +74,7 @@ class Previous:
             previous = cls(
                 path=path,
                 village=latest(package, "village"),
-                rule=package.setting(RULE_SETTING),
+                rules=Rules(Rules.stored(package).usual) if has_rule(package) else None,
                 buildings=replace(table, geometries=multipolygons(moved(table.geometries))),
                 fields=own_fields(package, BUILDINGS),
                 register=register and replace(register, shapes=moved(register.shapes)),
@@ -106,8 +105,8 @@ class Previous:
 def carry_over(package: Package, previous: Previous, ground: shapely.Geometry) -> None:
     """Pass an earlier survey's knowledge to the buildings that do not have it yet."""
     add_fields(package, BUILDINGS, previous.fields)
-    if previous.rule and not package.setting(RULE_SETTING):
-        package.keep_setting(RULE_SETTING, previous.rule)
+    if previous.rules and not has_rule(package):
+        previous.rules.save(package)
     if previous.register and not package.read(REGISTER).rows:
         add_entries(package, previous.register)
     everything, old = package.read(BUILDINGS), previous.buildings
@@ -186,7 +185,7 @@ def _inheritance(row: Row, forebears: list[Row], previous: Previous, *, keep_cla
 def _rename(package: Package, renamed: Mapping[str, str]) -> None:
     for layer in LAYERS:
         if layer is not BUILDINGS and "building_id" in layer.fields and is_ours(package, layer):
-            owners = package.sql.execute(f"SELECT rowid, building_id FROM {layer.name}").fetchall()
+            owners = package.sql.execute(f"SELECT _rowid_, building_id FROM {layer.name}").fetchall()
             package.change(layer, {fid: {"building_id": renamed[id_]} for fid, id_ in owners if id_ in renamed})
     package.sql.executemany(
         "UPDATE geofacade_generated SET id = ? WHERE layer = ? AND id = ?",

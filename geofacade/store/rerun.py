@@ -11,8 +11,8 @@ import shapely
 from geofacade.arrays import Array, Geometries
 from geofacade.errors import GeofacadeWarning
 from geofacade.geo.outlines import multipolygons, one_to_one, overlaps, separate
+from geofacade.store.blobs import from_wkb
 from geofacade.store.edits import fingerprints, ledger, untouched
-from geofacade.store.layers import is_ours
 from geofacade.store.package import Package, Row, Table, is_rejected
 from geofacade.store.schema import BUILDINGS, FACADE_ANOMALIES, LAYERS, ON_ROOFS, PICTURES, REGISTER, Layer
 
@@ -131,7 +131,7 @@ def _earlier(shelf: Shelf) -> _Earlier:
     # A copied or split feature repeats an id. The first of them is the original.
     entries = [unclaimed.pop(row[layer.id_field or ""], None) for row in table.rows]
     entries += unclaimed.values()
-    generated = shapely.from_wkb(np.array([entry and entry["outline"] for entry in entries], dtype=object))
+    generated = from_wkb([entry["outline"] if entry else None for entry in entries])
     outlines = multipolygons(np.concatenate([table.geometries, generated[len(table.rows) :]]))
     in_use = _buildings_in_use(package) if layer is BUILDINGS else set()
     replaceable, classes = (
@@ -148,7 +148,7 @@ def _buildings_in_use(package: Package) -> set[str]:
     """Return the buildings that walls or people's work belong to, which a rerun must not take from under them."""
     used = set()
     for layer in LAYERS:
-        if "building_id" in layer.fields and layer not in (BUILDINGS, PICTURES, REGISTER) and is_ours(package, layer):
+        if "building_id" in layer.fields and layer not in (BUILDINGS, PICTURES, REGISTER):
             table = package.read(layer)
             free = untouched(layer, table) & (layer in ON_ROOFS)
             used |= {row["building_id"] for row in compress(table.rows, ~free)}

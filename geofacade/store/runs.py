@@ -9,12 +9,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 import shapely
-from affine import Affine
 
 from geofacade.errors import InputError
 from geofacade.geo.outlines import multipolygons
 from geofacade.geo.thumbnail import Thumbnail
 from geofacade.store.package import Package, now
+from geofacade.store.pictures import as_text, decoded, from_text
 from geofacade.store.schema import COVERAGE, FORMAT, RUNS
 from geofacade.version import __version__
 
@@ -73,8 +73,8 @@ def flights(package: Package) -> dict[str, Thumbnail]:
     rows = package.select("SELECT * FROM geofacade_flights") if package.columns("geofacade_flights") else []
     return {
         row["run_id"]: Thumbnail(
-            np.asarray(cv2.imdecode(np.frombuffer(row["thumbnail"], np.uint8), cv2.IMREAD_COLOR)),
-            Affine(*json.loads(row["transform"])),
+            decoded(row["thumbnail"], cv2.IMREAD_COLOR),
+            from_text(row["transform"]),
         )
         for row in rows
     }
@@ -103,6 +103,6 @@ def _register_flight(package: Package, run: Run, thumbnail: Thumbnail) -> str | 
         if earlier.transform == thumbnail.transform and np.array_equal(earlier.rgb, thumbnail.rgb):
             package.sql.execute("DELETE FROM geofacade_flights WHERE run_id = ?", [run_id])
     png = cv2.imencode(".png", thumbnail.rgb)[1].tobytes()
-    transform = json.dumps(tuple(thumbnail.transform)[:6])
+    transform = as_text(thumbnail.transform)
     package.sql.execute("INSERT INTO geofacade_flights VALUES (?, ?, ?)", [package.token, transform, png])
     return survey_date

@@ -28,6 +28,8 @@ class Layer:
     on_map: bool = True
     optional: tuple[str, ...] = ()
     """The fields that stored files may lack."""
+    encoded: Mapping[str, type | int] = field(default_factory=dict)
+    """The fields that hold JSON, each with its type or its count of numbers."""
 
 
 def _fields(text: str) -> dict[str, str]:
@@ -107,6 +109,7 @@ VIEWS = Layer(
     "Point",
     _fields("facade_id source camera time conditions homography run_id") | _OF_A_VIEW,
     optional=tuple(_OF_A_VIEW),
+    encoded={"conditions": dict, "homography": 9, "bounds": 4},
 )
 FACADE_ANOMALIES = Layer(
     "facade_anomalies",
@@ -167,8 +170,9 @@ ERRORS = Layer(
 PICTURES = Layer(
     "pictures",
     None,
-    _fields("kind building_id facade_id view_id picture:BLOB transform temperatures:BLOB run_id"),
+    _fields("kind building_id facade_id view_id transform run_id picture:BLOB temperatures:BLOB"),
     optional=("view_id",),
+    encoded={"transform": 6},
 )
 RUNS = Layer(
     "runs",
@@ -177,6 +181,7 @@ RUNS = Layer(
         "run_id format_version:MEDIUMINT software_version command run_time:DATETIME village survey_date:DATE "
         "inputs models settings"
     ),
+    encoded={"inputs": list, "models": dict, "settings": dict},
 )
 STYLES = Layer(
     "layer_styles",

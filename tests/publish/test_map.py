@@ -195,18 +195,6 @@ def test_outputs_that_are_something_else_are_refused(village, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.html", "saved_files", "village.gpkg"]
 
 
-@pytest.mark.filterwarnings("ignore:The orthophoto", "ignore:.*no place")
-@pytest.mark.parametrize("stored", sorted(Path(__file__).parents[1].glob("stored/*.gpkg")), ids=lambda path: path.name)
-def test_released_files_are_published_and_left_as_they_are(stored, tmp_path):
-    before = stored.read_bytes()
-    geofacade.map(stored, tmp_path / "map.html")
-    count = len([row for row in read(stored) if row["review"] != "rejected"])
-    assert len(data_of(tmp_path / "map.html")["buildings"]) == count > 0
-    assert geofacade.export(stored, tmp_path / "a.xlsx").counts["buildings"] == count
-    assert "Priority list" in geofacade.report(stored, tmp_path / "report.html").read_text(encoding="utf-8")
-    assert stored.read_bytes() == before
-
-
 def test_nothing_found_is_still_a_map_and_a_report(tmp_path, stand_ins, visit):
     geofacade.survey(write_village(tmp_path / "field.tif", houses=[], hole_m=0), tmp_path / "a.gpkg", **stand_ins)
     geofacade.map(tmp_path / "a.gpkg", tmp_path / "map.html")

@@ -42,6 +42,7 @@ def test_a_stored_file_is_published_and_refreshed_with_nothing_lost(stored, tmp_
         page = geofacade.report(out, tmp_path / "report.html").read_text(encoding="utf-8")
         assert all(row["building_id"] in page for row in before[layer] if row["risk_score"])
     assert all(id_ in path.read_text(encoding="utf-8") for path in made for id_ in shown)
+    assert out.read_bytes() == stored.read_bytes()
     geofacade.refresh(out)
     after = features(out)
     for row in before.get("facade_outlines", ()):  # which follow their points

@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import closing, contextmanager
 
+import pyogrio
 import pytest
 import shapely
 from editing import at, dump, edit, sql
@@ -199,5 +200,5 @@ def test_a_users_own_geopackage_gains_the_layers(ortho, stand_in, out):
     geofacade.detect(ortho, out, model=stand_in)
     assert geofacade.refresh(out).empty
     assert (read(out), len(read(out, "detections"))) == (own, 5)
-    assert sql(out, "SELECT feature_count FROM gpkg_ogr_contents WHERE table_name = 'detections'") == [(5,)]
+    assert pyogrio.read_info(out, layer="detections")["features"] == 5
     assert sql(out, "SELECT count(*) FROM rtree_detections_geom") == [(5,)]
