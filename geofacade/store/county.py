@@ -12,6 +12,7 @@ from pyproj import CRS
 from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.files import check_writable, unused
 from geofacade.store.contents import Contents, with_jpegs
+from geofacade.store.county_edits import carry_back, note_copies
 from geofacade.store.joining import common_crs, joined
 from geofacade.store.layers import add_fields, clear
 from geofacade.store.package import Package, Table, is_ours
@@ -45,21 +46,34 @@ def for_county(village: Contents) -> Contents:
     return replace(village, tables={**village.tables, PICTURES.name: pictures}, flights=[])
 
 
-def save_county(path: Path, villages: Sequence[Contents]) -> Contents:
-    """Replace the county's rows. If somebody has edited them, the file is first kept under another name."""
+def carry_edits(path: Path) -> str | None:
+    """Write a county's edits into its villages' files. If none is left over, return a receipt for `save_county`."""
+    if not path.is_file() or not path.stat().st_size:
+        return None
+    with reading(path) as package:
+        digest = _digest(package)
+        return digest if digest != package.setting(_SETTING)["digest"] and carry_back(package) else None
+
+
+def save_county(path: Path, villages: Sequence[Contents], receipt: str | None = None) -> Contents:
+    """Replace the county's rows. If it has edits that its villages lack, it is first kept under another name."""
     crs: CRS = map_crs(path) or common_crs([village.crs for village in villages])
     county = joined(villages, crs)
     layers = [layer for layer in LAYERS if layer in SURVEY_LAYERS or layer.name in county.tables]
     with writing(path, layers, crs) as package:
-        if (record := package.setting(_SETTING)) and record["digest"] != _digest(package):
+        if (record := package.setting(_SETTING)) and _digest(package) not in (record["digest"], receipt):
             back_up(path, copy := unused(path.with_stem(f"{path.stem}-edited")))
-            message = f"{path} had edits, which are kept in {copy.name}. Only those in the villages' own files count."
+            message = (
+                f"Some edits of {path}, such as deletions, could not be carried to the villages' files, and are kept "
+                f"only in {copy.name}. Make them in those files, and reject a finding instead of deleting it."
+            )
             warnings.warn(message, GeofacadeWarning, stacklevel=3)
         clear(package)
         for layer in layers:
             add_fields(package, layer, county.added.get(layer.name, {}))
             package.insert(layer, county[layer].rows, county[layer].geometries)
         county.rules.save(package)
+        note_copies(package, county, villages)
         package.keep_setting(_SETTING, {"digest": _digest(package)})
     return county
 
