@@ -2,11 +2,13 @@ import importlib.util
 import os
 import random
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from damage_scenes import write_roof_stand_in
 from hypothesis import settings
+from needs import require
 from scenes import ROOFS, paint, write_raster, write_stand_in
 
 _CHROMIUMS = ("chromium", "chromium-browser", "google-chrome", "chrome")
@@ -15,10 +17,26 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def require(present, reason):
-    """Skip for a user who lacks something optional. CI has everything, so there it is a failure."""
-    if not present:
-        (pytest.fail if os.environ.get("GEOFACADE_TEST_ALL") else pytest.skip)(reason)
+_CONNECTIONS = []
+
+
+def _refuse_the_network(event, arguments):
+    """No test may leave this machine, so each one also shows that its code fetches nothing."""
+    if event in ("socket.getaddrinfo", "socket.gethostbyname", "socket.connect", "socket.sendto"):
+        address = arguments if event.startswith("socket.get") else arguments[1]
+        if isinstance(address, tuple) and address[0] not in (None, "", "127.0.0.1", "::1", "localhost"):
+            _CONNECTIONS.append(address[0])
+            raise OSError(f"{event} to {address[0]}")
+
+
+sys.addaudithook(_refuse_the_network)
+
+
+@pytest.fixture(autouse=True)
+def _no_connection():
+    yield
+    tried, _CONNECTIONS[:] = list(_CONNECTIONS), []
+    assert tried == []
 
 
 @pytest.fixture(scope="session", autouse=True)

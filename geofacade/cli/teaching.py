@@ -64,7 +64,7 @@ def train(
     patience: Annotated[
         int | None, Option(help="Stop after so many checks with no gain; 0 never.  [default: 4]")
     ] = None,
-    seed: int = 0,
+    seed: Annotated[int, Option(help="Of the random choices.")] = 0,
     without: Annotated[list[str] | None, Option(metavar="NAME,…", help="A paper's additions to switch off.")] = None,
     credit: Annotated[str | None, Option(metavar="TEXT", help="The data's sources, for the card.")] = None,
     device: Device = "auto",

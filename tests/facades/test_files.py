@@ -13,7 +13,7 @@ import pytest
 import rasterio
 import shapely
 from affine import Affine
-from conftest import require
+from needs import require
 from PIL import Image
 from scenes import assert_same, command, read
 from walls import BAND, DAMP, DEFECTS, PATCH, SIZE, in_pixels, on, wall, write_tiff
