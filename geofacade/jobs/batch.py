@@ -23,7 +23,7 @@ from geofacade.jobs.surveyor import Choices, Order
 from geofacade.networks.runtime import Device, Precision, bundled_models
 from geofacade.progress import Progress, silent
 from geofacade.publish.sheets import write_csv
-from geofacade.store.county import check_county, save_county
+from geofacade.store.county import carry_edits, check_county, save_county
 
 
 @dataclass(frozen=True)
@@ -135,6 +135,7 @@ def batch(
     check_register(register or any("register" in each.options for each in listed), id_field, register_crs)
     check_replaceable(folder / SUMMARY, "a summary", begins_with(b"coverage_m2"))
     check_county(folder / COUNTY)
+    receipt = carry_edits(folder / COUNTY)  # first, since a survey replaces what nobody has touched
 
     entries = [Entry(village, *own) for village, own in zip(listed, assign_files(listed, folder), strict=True)]
     for done, entry in enumerate(entries):
@@ -144,7 +145,9 @@ def batch(
     folder.mkdir(parents=True, exist_ok=True)
     for index, outcome in dispatch(todo, folder, scheduler=scheduler, cores=cores, progress=progress):
         entries[index].finish(outcome)
-    return _summed_up(entries, folder, progress)
+    if todo:  # somebody may have gone on reviewing meanwhile
+        receipt = carry_edits(folder / COUNTY) or receipt
+    return _summed_up(entries, folder, receipt, progress)
 
 
 def _model(name: PathLike) -> PathLike:
@@ -158,7 +161,7 @@ def _existing(name: PathLike | None) -> Path | None:
     return None if name is None else as_path(name).absolute()
 
 
-def _summed_up(entries: Sequence[Entry], folder: Path, progress: Progress) -> Batch:
+def _summed_up(entries: Sequence[Entry], folder: Path, receipt: str | None, progress: Progress) -> Batch:
     rows, parts = [], []
     for done, entry in enumerate(entries):
         progress("The county", done, len(entries))
@@ -166,7 +169,7 @@ def _summed_up(entries: Sequence[Entry], folder: Path, progress: Progress) -> Ba
         rows.append(dict.fromkeys(COLUMNS) | entry.row(contents))
     write_csv(folder / SUMMARY, COLUMNS, (row.values() for row in rows))
     if parts:
-        save_county(folder / COUNTY, parts)
+        save_county(folder / COUNTY, parts, receipt)
     progress("The county", len(entries), len(entries))
     table = pandas.DataFrame(rows).astype(dict.fromkeys(COUNTS, "Int64"))
     return Batch(folder, folder / COUNTY if parts else None, folder / SUMMARY, table)

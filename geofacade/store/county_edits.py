@@ -136,7 +136,7 @@ def _apply(village: Package, layer: Layer, edits: Sequence[_Edit], crs: CRS) -> 
             continue
         village.change(layer, {table.fids[place]: filled})
         if is_moved and outline:
-            village.update(layer, [table.fids[place]], [{}], np.array([outline]))
+            village.update(layer, [table.fids[place]], [{key: stored[key]}], np.array([outline]))
         is_whole &= not any(stored[name] for name in changes.keys() - filled.keys()) and bool(outline or not is_moved)
     return is_whole
 

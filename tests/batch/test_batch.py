@@ -3,17 +3,19 @@ import json
 import os
 import shutil
 
+import geopandas
 import pytest
 import shapely
 from counties import HOUSES, TEXT, as_options, findings, statuses, write_village
 from damage_scenes import street, write_scene
-from editing import draw, edit, sql
-from scenes import assert_same, command, on_map, read, write_polygons
+from editing import at, draw, edit, sql
+from scenes import UTM, assert_same, command, on_map, read, write_polygons
 from shapely import affinity
 
 import geofacade
 from geofacade import GeofacadeWarning, InputError
 from geofacade.networks import runtime
+from geofacade.store.blobs import to_blobs
 
 
 @pytest.fixture
@@ -89,17 +91,63 @@ def test_other_imagery_under_an_old_name_loses_nothing(flights, run):
     assert findings(out / "birch.gpkg") == reviewed
 
 
-def test_edits_in_the_county_are_kept_aside(flights, run):
+def test_edits_in_the_county_go_back_to_the_villages_once(flights, run):
     county = run(flights).county
     ranks = {row["building_id"]: row["priority"] for row in read(county)}
     assert dict(geofacade.refresh(county)[["building_id", "priority"]].to_numpy()) == ranks
+    alder, birch, wider = county.with_stem("alder"), county.with_stem("birch"), shapely.box(25, 8, 41, 16)
     sql(county, "CREATE TABLE mine AS SELECT 1 AS one")
-    run(flights)
-    edit(county, HOUSES[0], note="typed in the wrong file")
+    sql(county, "ALTER TABLE buildings ADD COLUMN Owner TEXT")
+    edit(county, HOUSES[0], note=TEXT, Owner="the parish")
+    edit(county, shapely.box(6, 6, 8, 8), "roof_damage", review="rejected")
+    edit(county, HOUSES[1], outline=wider)
+    draw(county, shapely.box(1045, 25, 1050, 30), **{"class": "temple"})
+    edit(alder, HOUSES[2], note="in its own file")
+    for conf in (0.6, 0.7):  # which surveys each village again
+        run(flights, conf=conf)
+        for path in (alder, county):
+            assert [at(path, HOUSES[0])[name] for name in ("note", "Owner", "condition")] == [TEXT, "the parish", "CC0"]
+            assert (at(path, wider)["area_m2"], at(path, HOUSES[2])["note"]) == (
+                pytest.approx(128, 0.01),
+                "in its own file",
+            )
+        assert [row["village"] for row in read(birch) if row["class"] == "temple"] == ["birch"]
+    assert (sql(county, "SELECT * FROM mine"), list(county.parent.glob("*edited*"))) == ([(1,)], [])
+
+
+def test_an_outline_drawn_in_a_county_in_degrees_keeps_its_place(tmp_path, run):
+    write_village(tmp_path / "in/alder.tif")
+    write_village(tmp_path / "in/birch.tif", 1, crs="EPSG:25832")
+    county = run(tmp_path / "in").county
+    (shed,) = geopandas.GeoSeries([on_map(shapely.box(45, 25, 50, 30))], crs=UTM).to_crs(4326)
+    (blob,) = to_blobs([shapely.MultiPolygon([shed])], 4326)
+    sql(county, "INSERT INTO buildings (geom, note) VALUES (?, 'shed')", blob)
+    sql(county, "UPDATE buildings SET review = 'accepted'")
+    before = [row["geometry"] for row in read(county.with_stem("alder"))]
+    run(tmp_path / "in")
+    *found, drawn = read(county.with_stem("alder"))
+    assert [(row["geometry"], row["review"]) for row in found] == [(shape, "accepted") for shape in before]
+    assert drawn["geometry"].bounds == pytest.approx(on_map(shapely.box(45, 25, 50, 30)).bounds, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("in_county", "in_village"),
+    [
+        ("DELETE FROM buildings WHERE village = 'alder'", None),
+        ("UPDATE buildings SET note = NULL", None),
+        ("UPDATE buildings SET note = 'theirs'", "UPDATE buildings SET note = 'ours'"),
+        ("DELETE FROM coverage", None),
+    ],
+)
+def test_what_would_take_from_a_village_is_only_kept_aside(tmp_path, run, in_county, in_village):
+    out = run(ortho := write_village(tmp_path / "alder.tif")).folder
+    sql(out / "alder.gpkg", "UPDATE buildings SET note = 'first'")
+    sql(run(ortho).county, in_county)
+    sql(out / "alder.gpkg", in_village or "SELECT 1")
+    village, county = read(out / "alder.gpkg"), read(out / "county.gpkg")
     with pytest.warns(GeofacadeWarning, match="county-edited.gpkg"):
-        run(flights)
-    assert "typed in the wrong file" in [row["note"] for row in read(county.with_stem("county-edited"))]
-    assert sql(county, "SELECT * FROM mine") == [(1,)]
+        run(ortho)
+    assert (read(out / "alder.gpkg"), read(out / "county-edited.gpkg")) == (village, county)
 
 
 def test_overlapping_flights_in_two_systems_count_a_building_once(tmp_path, run):
