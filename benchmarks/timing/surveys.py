@@ -20,8 +20,8 @@ def peer(inputs, raster, tile, model=None, device="cpu"):
     return partial(measure, *script(*line, tile / 640))
 
 
-def floor(inputs, raster, tile, precision="auto"):
-    return partial(self_timed, *script("floor.py", raster, inputs.onnx, tile, tile // 5, precision))
+def floor(inputs, raster, tile, precision="auto", clock=self_timed):
+    return partial(clock, *script("floor.py", raster, inputs.onnx, tile, tile // 5, precision))
 
 
 def detect(inputs, raster, through=(), **options):
@@ -53,6 +53,7 @@ def large(inputs):
     lines = {
         PEER: peer(inputs, raster, 2560),
         FLOOR: floor(inputs, raster, 2560),
+        "The floor as a whole process": floor(inputs, raster, 2560, clock=measure),
         "`detect`, `.onnx`": detect(inputs, raster, EVERY, **PAPER),
         "`detect`, `.pt` once converted": converted,
         "The floor in f32": floor(inputs, raster, 2560, "f32"),
@@ -61,7 +62,7 @@ def large(inputs):
         "With overviews: the floor": floor(inputs, with_overviews, 2560),
         "With overviews: `detect`": detect(inputs, with_overviews, **PAPER),
     }
-    theirs, least, ours, *_, least_there, ours_there = side_by_side("26,000 px, RGBA in DEFLATE", lines)
+    theirs, least, _, ours, *_, least_there, ours_there = side_by_side("26,000 px, RGBA in DEFLATE", lines)
     yield Target("`detect`, 26,000 px", theirs.seconds / ours.seconds, "times the peer's speed", least=5)
     yield Target("The same", ours.seconds / least.seconds, "times the floor", most=1.25)
     decoding = float(least_there.printed.split()[0])

@@ -109,7 +109,9 @@ def shared_areas(pairs: Geometries, workers: int = 1) -> Array:
 def overlaps(some: Geometries, others: Geometries) -> tuple[Array, Array, Array]:
     """Return the index in `some`, the index in `others` and the shared area of every two that meet."""
     first, second = shapely.STRtree(others).query(some, "intersects")
-    return first, second, shapely.area(shapely.intersection(some[first], others[second]))
+    shared, differ = shapely.area(some[first]), ~shapely.equals_identical(some[first], others[second])  # as in a rerun
+    shared[differ] = shared_areas(np.column_stack([some[first[differ]], others[second[differ]]]))
+    return first, second, shared
 
 
 def one_to_one(some: Geometries, others: Geometries, first: Array, second: Array, shared: Array) -> Array:

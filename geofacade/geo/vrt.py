@@ -52,11 +52,12 @@ def _sources(band: ElementTree.Element, folder: Path) -> tuple[_Source, ...]:
     sources = []
     for source in (child for child in band if child.tag in _SOURCES):
         name, boxes = source.find("SourceFilename"), [*source.iter("SrcRect"), *source.iter("DstRect")]
+        numbers = [[float(box.attrib[key]) for key in ("xOff", "yOff", "xSize", "ySize")] for box in boxes]
         is_plain = {child.tag for child in source} <= _OF_A_SOURCE and source.findtext("SourceBand") == band.get("band")
-        if name is None or len(boxes) != 2 or not is_plain:
+        if name is None or len(boxes) != 2 or not is_plain or not all(min(box[2:]) >= 1 for box in numbers):
             return ()
-        windows = (Window(*(float(box.attrib[key]) for key in ("xOff", "yOff", "xSize", "ySize"))) for box in boxes)
-        sources.append(_Source(Path(folder if name.get("relativeToVRT") == "1" else "", name.text or ""), *windows))
+        path = Path(folder if name.get("relativeToVRT") == "1" else "", name.text or "")
+        sources.append(_Source(path, *(Window(*box) for box in numbers)))
     return tuple(sources)
 
 

@@ -23,11 +23,11 @@ _Board = list[tuple[int, Array, Array]]
 """Pictures, each with its key and its box on the board."""
 
 
-def pack(pictures: Sequence[Array], side_px: int, *, lattice_px: int, gap_px: int) -> tuple[Array, Array]:
+def pack(pictures: Sequence[Array], side_px: int, *, lattice_px: int = 4, gap_px: int = 1) -> tuple[Array, Array]:
     """Put pictures on shelves, the tallest first. Returns the number of each one's board, and its box there.
 
     >>> pictures = [np.empty((30, 50)), np.empty((60, 40)), np.empty((70, 70))]
-    >>> boards, boxes = pack(pictures, 100, lattice_px=4, gap_px=1)
+    >>> boards, boxes = pack(pictures, 100)
     >>> boards.tolist(), boxes.tolist()
     ([1, 1, 0], [[44, 0, 94, 30], [0, 0, 40, 60], [0, 0, 70, 70]])
     """

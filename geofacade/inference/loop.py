@@ -56,13 +56,10 @@ class Scanner:
 
     def settings(self, grid: Grid) -> dict[str, object]:
         """Return what the record of a run should say about this scan."""
-        model = (
-            {"confidence": self._confidence(self.runtime), "runtime": self.runtime.description} if self.runtime else {}
-        )
-        return {"resolution_m": round(grid.resolution_m, 5), **model}
-
-    def _confidence(self, runtime: Runtime) -> float:
-        return runtime.spec.thresholds["confidence"] if self.confidence is None else self.confidence
+        settings: dict[str, object] = {"resolution_m": round(grid.resolution_m, 5)}
+        if runtime := self.runtime:
+            settings |= {"confidence": runtime.spec.confidence(self.confidence), "runtime": runtime.description}
+        return settings
 
     def scan(self, raster: Raster, grid: Grid, tiling: Tiling, area: shapely.Geometry | None = None) -> Scan:
         """Find the objects in a raster or, whole, those that touch an area on the map."""
@@ -113,7 +110,7 @@ class Scanner:
         shown = [tile for tile in tiles if not covers[tile.index].is_empty]
         found = dict.fromkeys(covers, Findings.joined([]))
         if shown and self.runtime:
-            spec, confidence = self.runtime.spec, self._confidence(self.runtime)
+            spec, confidence = self.runtime.spec, self.runtime.spec.confidence(self.confidence)
             pictures = np.full((len(shown), *spec.input_px, 3), EMPTY_GREY, np.uint8)
             for picture, tile in zip(pictures, shown, strict=True):
                 picture[: tile.rgb.shape[0], : tile.rgb.shape[1]] = tile.rgb

@@ -34,8 +34,7 @@ def chances(runtime: Runtime, rgb: Array) -> Array:
 
 def objects(runtime: Runtime, rgb: Array, confidence: float | None = None) -> Findings:
     """Return what any network finds, above its own confidence or another."""
-    spec = runtime.spec
-    least = spec.thresholds["confidence"] if confidence is None else confidence
+    spec, least = runtime.spec, runtime.spec.confidence(confidence)
     if spec.task == "classes":
         return from_classes(chances(runtime, rgb), least)
     tiling = _tiling(runtime, rgb, _BOX_OVERLAP)

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, Literal, cast
 from geofacade.errors import InputError
 
 FORMAT = 3
+MAX_INPUT_PX = 4096
 METADATA_KEY = "geofacade"
 PLAIN = "ultralytics"
 """The architecture of an export from elsewhere, which torch cannot rebuild."""
@@ -18,6 +20,16 @@ Task = Literal["maps", "regions", "classes", "segment", "detect", "style", "shap
 """A roof map and an edge map; a map for each class, of which the first is the surface that the others lie on; a map
 for each class of a wall's picture; Ultralytics' masks; Ultralytics' boxes; feature maps that describe one roof; the
 chance that a shape is a thermal bridge."""
+
+_THRESHOLDS: dict[Task, tuple[str, ...]] = {
+    "maps": ("confidence", "seed", "roof"),
+    "regions": ("confidence",),
+    "classes": (),
+    "segment": ("confidence", "nms_iou"),
+    "detect": ("confidence", "nms_iou"),
+    "style": (),
+    "shapes": (),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +62,10 @@ class ModelSpec:
         """The side of the largest square tile that fits the input."""
         return min(self.input_px)
 
+    def confidence(self, chosen: float | None = None) -> float:
+        """Return the least score of a finding: a user's choice, or else the model's own."""
+        return self.thresholds["confidence"] if chosen is None else chosen
+
     def check_for_maps(self) -> None:
         """Refuse a network for walls."""
         if self.recipe:
@@ -63,12 +79,40 @@ class ModelSpec:
     def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> "ModelSpec":
         """Read the metadata of our own model files, or of Ultralytics' exports."""
         try:
-            return cls._own(metadata, path) if METADATA_KEY in metadata else cls._ultralytics(metadata, path)
-        except (KeyError, ValueError, SyntaxError, TypeError, AttributeError) as error:
+            spec = cls._own(metadata, path) if METADATA_KEY in metadata else cls._ultralytics(metadata, path)
+            spec._check()
+        except (
+            LookupError,
+            ValueError,
+            SyntaxError,
+            TypeError,
+            AttributeError,
+            OverflowError,
+            RecursionError,
+        ) as error:
             raise InputError(
                 f"{path} lacks the metadata that names its task and classes. Use the file as geofacade wrote it, or "
                 "as Ultralytics did (yolo export format=onnx)."
             ) from error
+        if max(spec.input_px) > MAX_INPUT_PX:
+            raise InputError(
+                f"{path} takes pictures of {max(spec.input_px):,} pixels a side, and the limit is {MAX_INPUT_PX:,}. "
+                "Export it with a smaller imgsz."
+            )
+        return spec
+
+    def _check(self) -> None:
+        """Raise for what no writer of models would say."""
+        (height, width), shares = self.input_px, [self.thresholds[name] for name in _THRESHOLDS[self.task]]
+        if not (
+            all(type(side) is int and side > 0 for side in (height, width))
+            and all(isinstance(word, str) for word in (self.architecture, self.recipe, *self.classes))
+            and all(0 <= share <= 1 for share in shares)
+            and (self.resolution_m is None or 1e-6 < self.resolution_m < 1e4)
+            and all(-math.inf < low <= high < math.inf for low, high in self.ranges.values())
+            and (self.classes or self.task in ("style", "shapes"))
+        ):
+            raise ValueError("a field is out of its range")
 
     @classmethod
     def _own(cls, metadata: Mapping[str, str], path: Path) -> "ModelSpec":

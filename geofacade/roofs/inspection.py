@@ -60,10 +60,8 @@ class Inspector:
         """What the record of a run should say about the roof model."""
         if not self.runtime:
             return {}
-        return {"roof_resolution_m": self.resolution_m, "roof_confidence": self._confidence(self.runtime)}
-
-    def _confidence(self, runtime: Runtime) -> float:
-        return runtime.spec.thresholds["confidence"] if self.confidence is None else self.confidence
+        confidence = self.runtime.spec.confidence(self.confidence)
+        return {"roof_resolution_m": self.resolution_m, "roof_confidence": confidence}
 
     def inspect(self, raster: Raster, outlines: Geometries) -> tuple[list[Picture], Roofs]:
         """Return a picture of each outline on the map, and the parts and damage of their roofs."""
@@ -106,7 +104,7 @@ class Inspector:
     def _find(
         self, runtime: Runtime, cutouts: Iterator[tuple[int, Array]], views: Views, grid: Grid, outlines: Geometries
     ) -> Roofs:
-        confidence = self._confidence(runtime)
+        confidence = runtime.spec.confidence(self.confidence)
         keys, parts = zip(*find_on_pictures(runtime, cutouts, confidence=confidence, workers=self.workers), strict=True)
         seen_in, found = np.concatenate(keys), Findings.joined(parts)
         found = found.with_outlines(each_transformed(found.outlines, views.matrices[seen_in]))

@@ -1,19 +1,19 @@
 """Roof styles: a fixed network describes each roof's picture, and a linear head names the style."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import cv2
 import numpy as np
-import shapely
 
 from geofacade.arrays import Array, Geometries
 from geofacade.geo.grid import each_transformed
 from geofacade.geo.reader import EMPTY_GREY
 from geofacade.networks.runtime import Runtime
 from geofacade.progress import Progress, silent
-from geofacade.roofs.views import ring_corners, warped
+from geofacade.roofs.views import least_rectangles, ring_corners, view_matrices, warped
 from geofacade.store.pictures import Picture
+from geofacade.workers import in_parallel
 
 _MARGIN = 1.06
 _CHUNK = 4096
@@ -39,8 +39,8 @@ def describe(
         return pooled
 
     batches = []
-    with ThreadPoolExecutor(workers) as pool:
-        for batch in pool.map(work, range(0, len(pictures), runtime.batch_size)):
+    with closing(in_parallel(work, range(0, len(pictures), runtime.batch_size), workers)) as results:
+        for batch in results:
             batches.append(batch)
             progress("Roof styles", min(len(batches) * runtime.batch_size, len(pictures)), len(pictures))
     return [np.concatenate(stage) for stage in zip(*batches, strict=True)]
@@ -66,12 +66,8 @@ def _frames(pictures: Sequence[Picture], outlines: Geometries, side_px: int) -> 
     """Return each roof's rings in its picture, and the matrix of a square view that the roof lies along and fills."""
     places = np.array([tuple(~picture.transform)[:6] for picture in pictures]).reshape(-1, 2, 3)
     shapes = each_transformed(outlines, places)
-    corners = shapely.get_coordinates(shapely.oriented_envelope(shapes)).reshape(-1, 5, 2)[:, :4]
-    sides = corners[:, [1, 3]] - corners[:, :1]
-    x, y = sides[np.arange(len(sides)), (sides**2).sum(axis=2).argmax(axis=1)].T * _MARGIN / side_px
-    linear = np.stack([x, -y, y, x], axis=1).reshape(-1, 2, 2)
-    origins = corners.mean(axis=1) - linear @ np.full(2, side_px / 2)
-    return ring_corners(shapes), np.concatenate([linear, origins[..., None]], axis=2)
+    middles, long_sides, _ = least_rectangles(shapes)
+    return ring_corners(shapes), view_matrices(middles, long_sides * _MARGIN / side_px, np.full_like(middles, side_px))
 
 
 def _upright(picture: Picture, rings: Sequence[Array], matrix: Array, side_px: int) -> tuple[Array, Array]:

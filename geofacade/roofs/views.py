@@ -35,18 +35,27 @@ def windows_around(outlines: Geometries, rim_px: float) -> Array:
     return np.asarray(np.rint(shapely.bounds(outlines) + rim_px * np.array([-1, -1, 1, 1])), int)
 
 
-def upright_frames(outlines: Geometries, rim_px: float) -> tuple[Array, Array]:
-    """Return the matrix and size of the least picture that holds each outline and its rim, long side across."""
+def least_rectangles(outlines: Geometries) -> tuple[Array, Array, Array]:
+    """Return the middle of the least rectangle around each outline, its long side as a vector, and both its lengths."""
     rings = shapely.get_exterior_ring(shapely.oriented_envelope(outlines))
     corners = shapely.get_coordinates(rings).reshape(-1, 5, 2)[:, :4]
     sides = corners[:, [1, 3]] - corners[:, :1]
     lengths = np.hypot(sides[..., 0], sides[..., 1])
-    along = sides[np.arange(len(sides)), lengths.argmax(axis=1)] / lengths.max(axis=1, keepdims=True)
-    x, y = (along * np.where(along[:, :1] + 0.1 * along[:, 1:] < 0, -1, 1)).T
+    return corners.mean(axis=1), sides[np.arange(len(sides)), lengths.argmax(axis=1)], np.sort(lengths)[:, ::-1]
+
+
+def view_matrices(middles: Array, steps: Array, sizes: Array) -> Array:
+    """Return the matrices of views that have these middles and sizes, and take these steps along a row."""
+    x, y = steps.T
     linear = np.stack([x, -y, y, x], axis=1).reshape(-1, 2, 2)
-    sizes = np.ceil(np.sort(lengths)[:, ::-1] + 2 * rim_px).astype(int)
-    origins = corners.mean(axis=1)[..., None] - linear @ (sizes[..., None] / 2)
-    return np.concatenate([linear, origins], axis=2), sizes
+    return np.concatenate([linear, middles[..., None] - linear @ (sizes[..., None] / 2)], axis=2)
+
+
+def upright_frames(outlines: Geometries, rim_px: float) -> tuple[Array, Array]:
+    """Return the matrix and size of the least picture that holds each outline and its rim, long side across."""
+    middles, long_sides, lengths = least_rectangles(outlines)
+    along, sizes = long_sides / lengths[:, :1], np.ceil(lengths + 2 * rim_px).astype(int)
+    return view_matrices(middles, along * np.where(along[:, :1] + 0.1 * along[:, 1:] < 0, -1, 1), sizes), sizes
 
 
 def plan_views(outlines: Geometries, rim_px: float, tile_px: int) -> Views:

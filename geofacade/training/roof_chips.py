@@ -104,7 +104,7 @@ class RoofChips:
         views: list[tuple[Array, Array, list[str]]] = []
         while sum(view[1].size for view in views) < 0.78 * count * side_px**2:
             views.append(self._view(self._roofs[int(np.searchsorted(self._ends[:-1], rng.random()))], rng, side_px))
-        places, boxes = pack([rgb for rgb, _, _ in views], side_px, lattice_px=4, gap_px=1)  # no step is spent on grey
+        places, boxes = pack([rgb for rgb, _, _ in views], side_px)
         return [
             _board([(*views[i], boxes[i]) for i in np.flatnonzero(places == board)], side_px) for board in range(count)
         ]

@@ -2,6 +2,7 @@
 
 import fractions
 import os
+import shutil
 import sys
 from functools import partial
 
@@ -118,6 +119,7 @@ def test_each_generation_as_pt_and_as_onnx(yolo, torch, tmp_path, architecture):
         ("yolov8n", {"nms": True, "max_det": 5}),
         ("yolo26n-seg", {"nms": False, "max_det": 5}),
         ("yolo26n", {"nms": False, "max_det": 5}),
+        ("yolov10n", {}),
     ],
     ids=str,
 )
@@ -150,6 +152,13 @@ def test_the_stock_model_agrees_with_ultralytics_on_a_real_tile(stock, yolo):
         ours(cpu(checkpoint), rgb, 0.25),
         yolo(checkpoint).predict(rgb[..., ::-1].copy(), imgsz=640, max_det=9999, device="cpu")[0],
     )
+
+
+def test_an_export_that_is_wider_than_high(stock, yolo, tmp_path):
+    checkpoint, rgb = shutil.copy(stock[0], tmp_path), stock[1][:384].copy()
+    exported = yolo(checkpoint).export(format="onnx", imgsz=(384, 640), simplify=False, device="cpu")
+    expected = yolo(checkpoint).predict(rgb[..., ::-1].copy(), imgsz=(384, 640), max_det=9999, device="cpu")[0]
+    assert_agrees(ours(cpu(exported), rgb, 0.25), expected)
 
 
 @pytest.mark.parametrize("model", ["stock", "buildings"])
