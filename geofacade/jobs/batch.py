@@ -19,7 +19,7 @@ from geofacade.jobs.batching.records import assign_files
 from geofacade.jobs.batching.tasks import Planner
 from geofacade.jobs.batching.totals import COLUMNS, COUNTS, FAILED
 from geofacade.jobs.options import PathLike, as_date, as_path, as_source, check_register, worker_count
-from geofacade.jobs.surveyor import Choices, Order
+from geofacade.jobs.orders import Choices, Order
 from geofacade.networks.runtime import Device, Precision, bundled_models
 from geofacade.progress import Progress, silent
 from geofacade.publish.sheets import write_csv

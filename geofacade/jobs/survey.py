@@ -6,7 +6,8 @@ import geopandas
 
 from geofacade.geo.raster import open_raster
 from geofacade.jobs.options import PathLike, as_date, as_path, as_source, check_register, maybe_path, worker_count
-from geofacade.jobs.surveyor import Choices, Order, Surveyor
+from geofacade.jobs.orders import Choices, Order
+from geofacade.jobs.surveyor import Surveyor
 from geofacade.networks.runtime import Device, Precision
 from geofacade.progress import Progress, silent
 from geofacade.store.frames import to_frame
@@ -66,7 +67,7 @@ def survey(
         A bundled model's name, or an ``.onnx`` or ``.pt`` file, to find buildings and to find damage on them.
     style_model
         A model from `learn` or `train` that names each roof's style. By default the building model does, if it has
-        styles for classes, and otherwise the bundled ``style``.
+        styles for classes, or else the one that `output` or `previous` was last given, or the bundled ``style``.
     resolution, roof_resolution
         The metres a pixel that each of those models sees. By default its own, or else 0.2 and 0.125.
     conf, roof_conf

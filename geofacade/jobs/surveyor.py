@@ -1,9 +1,7 @@
 """The steps of one survey. A batch replaces some of them."""
 
-import datetime
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 
 import shapely
@@ -13,17 +11,18 @@ from geofacade.errors import InputError
 from geofacade.geo.grid import Grid
 from geofacade.geo.raster import Raster
 from geofacade.geo.tiles import Tiling
-from geofacade.geo.vectors import read_polygons, source_file
+from geofacade.geo.vectors import read_polygons
 from geofacade.inference.layout import Scale
 from geofacade.inference.loop import Scanner
-from geofacade.jobs.options import PathLike, check_confidence
+from geofacade.jobs.orders import Order, knows_styles
 from geofacade.jobs.saving import recorded
-from geofacade.networks.runtime import Device, Model, Precision, load_model
+from geofacade.networks.runtime import Model
 from geofacade.networks.spec import ModelSpec
-from geofacade.progress import Progress, silent
+from geofacade.progress import Progress
 from geofacade.roofs.buildings import BUILDING_RESOLUTION_M, GAP_M, Buildings, detected_buildings, given_buildings
 from geofacade.roofs.imagery import check_for_buildings, ground_for_damage, shows_styles
 from geofacade.roofs.inspection import Inspector
+from geofacade.roofs.local_styles import LocalStyles, keep_styles
 from geofacade.roofs.records import Records
 from geofacade.roofs.register import read_register
 from geofacade.roofs.style import name_styles
@@ -39,84 +38,6 @@ from geofacade.store.transaction import check_output, writing
 _NO_MODEL = ModelSpec(task="maps", architecture="", classes=())
 
 
-@dataclass(frozen=True, kw_only=True)
-class Choices:
-    """The models of a survey by name, and how to run them. Each is as the option of `survey`."""
-
-    building_model: PathLike = "buildings"
-    roof_model: PathLike = "damage"
-    style_model: PathLike | None = None
-    resolution: float | None = None
-    conf: float | None = None
-    roof_resolution: float | None = None
-    roof_conf: float | None = None
-    device: Device = "auto"
-    precision: Precision = "auto"
-
-    def __post_init__(self) -> None:
-        check_confidence(self.conf)
-        check_confidence(self.roof_conf, "--roof-conf")
-
-    def models(self, workers: int, *, detects: bool) -> tuple[Model | None, Model, Model | None]:
-        """Load, side by side, the models that a survey needs for buildings, for damage and for styles."""
-        with ThreadPoolExecutor(min(workers, 3)) as pool:
-            finder = pool.submit(self.finder, workers) if detects else None
-            styler, roofer = pool.submit(self.styler, workers), pool.submit(self.roofer, workers)
-        found = finder.result() if finder else None
-        return found, roofer.result(), None if self.style_model is None and _knows_styles(found) else styler.result()
-
-    def finder(self, workers: int) -> Model:
-        """Load the model for buildings. A process compiles each model once."""
-        return load_model(self.building_model, device=self.device, precision=self.precision, workers=workers)
-
-    def roofer(self, workers: int) -> Model:
-        """Load the model for damage."""
-        return load_model(self.roof_model, device=self.device, precision=self.precision, workers=workers)
-
-    def styler(self, workers: int) -> Model:
-        """Load the model for styles."""
-        return load_model(self.style_model or "style", precision=self.precision, workers=workers, for_styles=True)
-
-    def scanner(self, model: Model | None, workers: int, progress: Progress = silent) -> Scanner:
-        """Return the first pass."""
-        return Scanner(
-            runtime=model.runtime if model else None, workers=workers, confidence=self.conf, progress=progress
-        )
-
-    def inspector(self, model: Model | None, workers: int, progress: Progress = silent) -> Inspector:
-        """Return the second pass."""
-        if model is None:
-            return Inspector(runtime=None, workers=workers, progress=progress)
-        return Inspector(
-            runtime=model.runtime,
-            workers=workers,
-            confidence=self.roof_conf,
-            pixel_m=self.roof_resolution,
-            progress=progress,
-        )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Order:
-    """What to survey, and where to save it. Each is as the option of `survey`."""
-
-    output: Path
-    village: str | None = None
-    date: datetime.date | None = None
-    area: Path | None = None
-    footprints: Path | None = None
-    register: Path | None = None
-    id_field: str | None = None
-    register_crs: str | None = None
-    previous: Path | None = None
-    choices: Choices = field(default_factory=Choices)
-
-    @property
-    def files(self) -> list[Path]:
-        """What is read, besides the orthophoto and the models."""
-        return [source_file(name) for name in (self.area, self.footprints, self.register, self.previous) if name]
-
-
 class Surveyor:
     """One survey, from its raster to its GeoPackage."""
 
@@ -125,7 +46,7 @@ class Surveyor:
 
     def run(self) -> str:
         """Check all that can be checked, look at the imagery, and save. Returns the id of the run."""
-        raster, order, choices, workers = self.raster, self.order, self.order.choices, self.workers
+        raster, order, workers = self.raster, self.order, self.workers
         inputs = [raster.path, *order.files]
         earlier = order.previous and Previous.read(order.previous, raster, order.date)
         layers = [*SURVEY_LAYERS, *[REGISTER] * bool(order.register or (earlier and earlier.register))]
@@ -136,7 +57,10 @@ class Surveyor:
         region = self.region()
         given = None if order.footprints is None else _on_raster(order.footprints, raster, BUILDINGS.name)
 
-        finder, roofer, styler = choices.models(workers, detects=given is None)
+        if order.choices.style_model is None:
+            learned = LocalStyles.kept_in(order.output, order.previous)
+            self.order = order = replace(order, choices=replace(order.choices, learned=learned))
+        finder, roofer, styler = order.choices.models(workers, detects=given is None)
         spec = finder.runtime.spec if finder else _NO_MODEL
         grid, tiling = self._lay_out(finder)
         scanner, inspector = self.scanner(finder), self.inspector(roofer)
@@ -148,7 +72,7 @@ class Surveyor:
             reach = self.reach(region)
             if given is None:
                 scan = scanner.scan(raster, grid, tiling, reach)
-                classes = spec.classes if _knows_styles(finder) else None
+                classes = spec.classes if knows_styles(finder) else None
                 buildings = detected_buildings(scan, classes, boxes=spec.task == "detect", workers=workers)
             else:  # a footprint may reach out of the area, and all of it must be looked at
                 given = given if reach is None else given[shapely.intersects(given, reach)]
@@ -184,6 +108,8 @@ class Surveyor:
                 if earlier:
                     carry_over(package, earlier, coverage)
                 records.save(package, coverage)
+                if styler and (order.choices.style_model or order.choices.learned):
+                    keep_styles(package, styler)
                 if listed:
                     save_register(package, listed)
             self.progress("Saving", 1, 1)
@@ -222,11 +148,6 @@ class Surveyor:
     def make_way(self, package: Package, run: Run, coverage: shapely.Geometry) -> shapely.Geometry | set[str]:
         """Return the ground, or the buildings, whose earlier findings this run replaces."""
         return coverage
-
-
-def _knows_styles(finder: Model | None) -> bool:
-    classes = finder.runtime.spec.classes if finder else ()
-    return len(classes) > 1 or any(name.lower() in BUILDINGS.classes for name in classes)
 
 
 def _on_raster(source: Path, raster: Raster, layer: str) -> Geometries:

@@ -25,7 +25,7 @@ from geofacade.jobs.batching.records import Record
 from geofacade.jobs.batching.tasks import Planner
 from geofacade.jobs.batching.villages import Village
 from geofacade.jobs.batching.work import work
-from geofacade.jobs.surveyor import Choices, Order
+from geofacade.jobs.orders import Choices, Order
 
 
 def until(holds, seconds=120):

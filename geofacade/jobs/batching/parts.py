@@ -16,7 +16,7 @@ from geofacade.geo.tiles import Tiling
 from geofacade.inference.loop import Scanner, TileResult
 from geofacade.jobs.batching.checkpoints import Checkpoints
 from geofacade.jobs.batching.records import signature
-from geofacade.jobs.surveyor import Choices
+from geofacade.jobs.orders import Choices
 from geofacade.roofs.damage import Roofs
 from geofacade.roofs.inspection import Inspector
 from geofacade.roofs.style import name_styles

@@ -13,7 +13,7 @@ from geofacade.geo.vectors import source_file
 from geofacade.jobs.batching.records import Record, signature, stamps, village_files, with_sidecars
 from geofacade.jobs.batching.territory import Territory
 from geofacade.jobs.batching.villages import Village, WallJob
-from geofacade.jobs.surveyor import Order
+from geofacade.jobs.orders import Order
 from geofacade.networks.runtime import check_model
 from geofacade.version import __version__
 
