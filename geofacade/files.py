@@ -3,7 +3,8 @@
 import glob
 import itertools
 import os
-import tempfile
+import secrets
+import shutil
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,13 +28,26 @@ def beside(path: Path) -> Iterator[Path]:
     """Yield an empty folder from which files can be renamed to `path`."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".geofacade-", dir=path.parent) as folder:
-            yield Path(folder)
+        with scratch(path.parent) as folder:
+            yield folder
     except OSError as error:
         raise OutputError(
             f"{path} could not be saved ({error.strerror or error}). Close it in other programs, and check the free "
             "space and your right to write there."
         ) from error
+
+
+@contextmanager
+def scratch(parent: Path) -> Iterator[Path]:
+    """Yield a hidden folder whose files get the same rights as any in `parent`.
+
+    On Windows, `tempfile` makes its folders private, and a file that is moved out of one stays so.
+    """
+    (folder := parent / f".geofacade-{secrets.token_hex(4)}").mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def folded(name: str) -> str:

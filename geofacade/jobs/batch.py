@@ -167,9 +167,11 @@ def _summed_up(entries: Sequence[Entry], folder: Path, receipt: str | None, prog
         progress("The county", done, len(entries))
         parts += [contents] if (contents := entry.contents()) else []
         rows.append(dict.fromkeys(COLUMNS) | entry.row(contents))
-    write_csv(folder / SUMMARY, COLUMNS, (row.values() for row in rows))
-    if parts:
-        save_county(folder / COUNTY, parts, receipt)
+    try:
+        write_csv(folder / SUMMARY, COLUMNS, (row.values() for row in rows))
+    finally:  # on Windows, that fails whenever a spreadsheet has the last one open
+        if parts:
+            save_county(folder / COUNTY, parts, receipt)
     progress("The county", len(entries), len(entries))
     table = pandas.DataFrame(rows).astype(dict.fromkeys(COUNTS, "Int64"))
     return Batch(folder, folder / COUNTY if parts else None, folder / SUMMARY, table)
