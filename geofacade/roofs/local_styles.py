@@ -1,10 +1,10 @@
-"""The styles that a survey has learned. Its GeoPackage keeps them, so that a rerun or the next flight does not undo them.
+"""The styles that a survey has learned. Its GeoPackage keeps them, for a rerun and for the next flight.
 
 Every style model is the same fixed network under a head of its own, so the head is all that is kept.
 """
 
 import copy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -32,13 +32,11 @@ class LocalStyles:
         """Return those of the first GeoPackage that was ever given a style model, unless that was the bundled one."""
         for path in (path for path in surveys if path and map_crs(path)):
             with reading(path) as package:
-                try:
-                    if (kept := package.setting(_SETTING)) is not None:
-                        return cls(**kept) if kept else None
-                except (TypeError, ValueError) as error:
-                    raise InputError(
-                        f"The styles that {path} has learned cannot be read. Give --style-model."
-                    ) from error
+                kept = package.setting(_SETTING)
+            if kept and set(kept) != {each.name for each in fields(cls)}:
+                raise InputError(f"The styles that {path} has learned cannot be read. Give --style-model.")
+            if kept is not None:
+                return cls(**kept) if kept else None
         return None
 
     def on(self, bundled: Model) -> Model:

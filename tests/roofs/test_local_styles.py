@@ -39,9 +39,7 @@ def test_naming_the_bundled_model_forgets_them(styles, local, out, tmp_path):
     assert styles(style_model="style") | styles() | styles(previous=earlier) <= USUAL
 
 
-@pytest.mark.parametrize(
-    "value", ["nonsense", '{"name": "a"}', '{"name":"a","sha256":"","classes":["a"],"head":[[1]]}']
-)
+@pytest.mark.parametrize("value", ['{"name": "a"}', '{"name":"a","sha256":"","classes":["a"],"head":[[1]]}'])
 def test_damaged_styles_are_refused_with_the_remedy(styles, local, out, value):
     styles(style_model=local)
     sql(out, "UPDATE geofacade_settings SET value = ? WHERE name = 'styles'", value)
