@@ -17,7 +17,7 @@ from geofacade.jobs.batching.inputs import villages_of
 from geofacade.jobs.batching.paths import COUNTY, SUMMARY
 from geofacade.jobs.batching.records import assign_files
 from geofacade.jobs.batching.tasks import Planner
-from geofacade.jobs.batching.totals import COLUMNS, COUNTS, FAILED
+from geofacade.jobs.batching.totals import COLUMNS, COUNTS, FAILED, MEASURES
 from geofacade.jobs.options import PathLike, as_date, as_path, as_source, check_register, worker_count
 from geofacade.jobs.orders import Choices, Order
 from geofacade.networks.runtime import Device, Precision, bundled_models
@@ -173,5 +173,5 @@ def _summed_up(entries: Sequence[Entry], folder: Path, receipt: str | None, prog
         if parts:
             save_county(folder / COUNTY, parts, receipt)
     progress("The county", len(entries), len(entries))
-    table = pandas.DataFrame(rows).astype(dict.fromkeys(COUNTS, "Int64"))
+    table = pandas.DataFrame(rows).astype(dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(MEASURES, float))
     return Batch(folder, folder / COUNTY if parts else None, folder / SUMMARY, table)

@@ -114,6 +114,11 @@ def test_areas_are_true_in_every_system_and_in_the_county(county, name):
         assert sorted(row["area_m2"] for row in read(path) if row["village"] == name) == pytest.approx([100, 300], 0.02)
 
 
+def test_roofs_that_are_too_coarse_to_judge_are_not_counted_as_sound(county):
+    assert county[1].loc["BigTIFF", ["damaged", "damage_m2"]].isna().all()
+    assert county[1].loc["4 cm", ["damaged", "damage_m2"]].tolist() == [0, 0]
+
+
 @pytest.mark.parametrize("name", BROKEN)
 def test_a_broken_file_fails_alone_and_leaves_nothing(county, name):
     assert (county[1]["status"][name], (county[0] / f"{name}.gpkg").exists()) == ("failed", False)
