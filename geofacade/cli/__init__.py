@@ -11,6 +11,7 @@ from geofacade.cli import publishing, surveying, teaching, walls  # noqa: F401 -
 from geofacade.cli.app import app
 from geofacade.cli.reporting import report_error
 from geofacade.cli.words import words
+from geofacade.geo.projdata import use_own_database
 
 
 def main() -> None:
@@ -20,6 +21,7 @@ def main() -> None:
         os.environ.setdefault(name, "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console that cannot show a name must not fail a finished run
         sys.stdout.reconfigure(errors="backslashreplace")
+    use_own_database()
     gc.set_threshold(50_000)  # imports and rows make many objects, and next to no cycles
     try:
         status = app(words(sys.argv[1:]), prog_name="geofacade", standalone_mode=False)

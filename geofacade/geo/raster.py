@@ -19,6 +19,7 @@ from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.geo.bands import Stretch, choose_stretch
 from geofacade.geo.chunks import Reserve
 from geofacade.geo.grid import Grid
+from geofacade.geo.projdata import check_database
 from geofacade.geo.remote import Url
 from geofacade.geo.sheet import GDAL_OPTIONS, Sheet, UnplacedError, open_sheet
 from geofacade.geo.vrt import laid_sheets
@@ -60,6 +61,7 @@ class Raster:
 
 def open_raster(source: Path | Url) -> Raster:
     """Open an orthophoto, reading only its headers and, unless it is 8-bit, a sample of its values."""
+    check_database()
     path = source.label if isinstance(source, Url) else source
     if path is source and not path.exists():
         raise InputError(f"{path} does not exist. Check the name and the folder.")
