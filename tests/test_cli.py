@@ -4,9 +4,10 @@ import shutil
 import subprocess
 import sys
 
+import geopandas
 import pytest
 from damage_scenes import write_scene
-from scenes import ROOFS, WATCHED, command, read
+from scenes import ROOFS, UTM, WATCHED, command, read
 
 import geofacade
 from geofacade.cli.words import words
@@ -98,6 +99,17 @@ def test_a_terminal_gets_a_progress_bar_with_the_time_left(ortho, stand_in, out)
     os.close(screen)
     os.close(terminal)
     assert all(part in shown for part in (b"100%", b"0:00:00", b"5 buildings"))
+
+
+def test_another_programs_proj_database_does_not_move_the_survey(tmp_path, ortho, stand_in, out):
+    foreign = {name: value for name, value in os.environ.items() if name != "PROJ_DATA"} | {"PROJ_LIB": str(tmp_path)}
+    assert command("detect", ortho, "--model", stand_in, "-o", out, env=foreign).returncode == 0
+    assert geopandas.read_file(out, layer="detections").crs.to_string() == UTM
+    script = f"import geofacade; geofacade.survey({str(ortho)!r}, {str(out)!r})"
+    assert (
+        b"InputError: PROJ_LIB"
+        in subprocess.run([sys.executable, "-c", script], capture_output=True, env=foreign).stderr
+    )
 
 
 def test_on_windows_only_a_star_is_a_pattern(tmp_path, monkeypatch):
