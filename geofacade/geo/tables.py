@@ -4,22 +4,25 @@ import csv
 import io
 import re
 import unicodedata
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 from geofacade.errors import InputError
 from geofacade.geo.vectors import named_layer, source_file
 
-MAX_CELLS = 20_000_000
+MAX_ROWS, MAX_CELLS = 1_000_000, 20_000_000
 _TEXT_ENDINGS = (".csv", ".tsv", ".txt")
 TABLE_ENDINGS = (*_TEXT_ENDINGS, ".xlsx", ".xlsm", ".xls", ".ods")
 _MOST_TITLE_ROWS = 30
-_MOST_BYTES = 2**28
+_MOST_BYTES, _MOST_UNPACKED = 2**28, 2**30
+# openpyxl passes on whatever the archive, the XML or a value raises.
+_DAMAGED = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError, LookupError, ValueError, TypeError, SyntaxError)
 BLANKS = ("", "-", "–", "—", "/", "?", "n/a", "#n/a", "na", "nan", "null", "none", "unknown")
 
 
@@ -80,12 +83,15 @@ def worksheets(source: Path) -> Iterator[list[Any]]:
 
     path, named = source_file(source), named_layer(source)
     try:
+        with ZipFile(path) as archive:
+            if sum(part.file_size for part in archive.infolist()) > _MOST_UNPACKED:
+                raise InputError(f"{path} is larger than the limit of 1 GB when unpacked. Keep the rows of one county.")
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             pages = [book[named]] if named else book.worksheets
             for page in pages:
                 page.reset_dimensions()  # some programs state them wrongly
             yield pages
-    except (InvalidFileException, BadZipFile, KeyError, ValueError, TypeError, SyntaxError) as error:
+    except (InvalidFileException, *_DAMAGED) as error:
         cause = f"has no sheet {named!r}, or " * bool(named)
         raise InputError(f"{path} {cause}cannot be read as an XLSX workbook. Save it again as one.") from error
 
@@ -133,8 +139,9 @@ def _under_heading(name: str, rows: Iterator[list[str]], path: Path, columns: Co
         if known := columns(heading):
             body, cells = {}, 0
             for below, row in enumerate(rows, number + 1):
-                if (cells := cells + max(len(row), len(heading) * any(row))) > MAX_CELLS:
-                    raise InputError(f"{path} is past the limit of {MAX_CELLS:,} cells. Keep the rows of one county.")
+                if (cells := cells + max(len(row), len(heading) * any(row), 1)) > MAX_CELLS or len(body) > MAX_ROWS:
+                    limits = f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells"
+                    raise InputError(f"{path} is past the limit of {limits}. Keep the rows of one county.")
                 if any(map(str.strip, row)) and row != heading:
                     body[below] = [cell.strip() for cell in row]
             return Sheet(name, heading, body, known)

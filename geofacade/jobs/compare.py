@@ -22,10 +22,11 @@ from geofacade.store.frames import to_frame
 from geofacade.store.joining import common_crs, in_crs
 from geofacade.store.rerun import Batch, save
 from geofacade.store.runs import Run
-from geofacade.store.schema import BUILDINGS, CHANGES, RUNS
+from geofacade.store.schema import BUILDINGS, CHANGES, PICTURES, ROOF_PARTS, RUNS
 from geofacade.store.transaction import check_output, writing
 
 _LAYERS = (CHANGES, RUNS)
+_UNREAD = (PICTURES, ROOF_PARTS)
 
 
 def compare(old: PathLike, new: PathLike, output: PathLike, *, progress: Progress = silent) -> geopandas.GeoDataFrame:
@@ -51,7 +52,7 @@ def compare(old: PathLike, new: PathLike, output: PathLike, *, progress: Progres
     InputError, OutputError
         As for `survey`.
     """
-    olds, news = (read_surveys(each, progress, reviewed_only=False, pictures=False) for each in (old, new))
+    olds, news = (read_surveys(each, progress, reviewed_only=False, without=_UNREAD) for each in (old, new))
     if lacking := [each.path for each in (*olds, *news) if BUILDINGS.name not in each.tables]:
         raise InputError(f"{lacking[0]} holds no buildings. Name a GeoPackage that `survey` wrote.")
     if olds[0].path.samefile(news[0].path):
@@ -115,7 +116,7 @@ def _village(old: Contents | None, new: Contents | None, *, is_alone: bool) -> C
     if old.rules.usual != new.rules.usual:
         message = f"{old.path} has other thresholds of condition, and is graded here by those of {new.path}."
         warnings.warn(message, GeofacadeWarning, stacklevel=3)
-        old = Contents.read(old.path, rules=Rules(new.rules.usual), pictures=False)
+        old = Contents.read(old.path, rules=Rules(new.rules.usual), without=_UNREAD)
     try:
         return changes(in_crs(old.with_pictures(), new.crs), new.with_pictures())
     except InputError as error:  # one misplaced village does not stop a county

@@ -24,8 +24,10 @@ from geofacade.store.schema import (
     DETECTIONS,
     FACADE_ANOMALIES,
     LAYERS,
+    PICTURES,
     REGISTER,
     ROOF_DAMAGE,
+    ROOF_PARTS,
     Layer,
 )
 
@@ -78,7 +80,8 @@ def export(
     """
     path, wanted = as_path(output), typed_crs(crs, "--crs")
     check_export(path)
-    surveys = read_surveys(gpkg, progress, reviewed_only=reviewed_only, pictures=False)
+    unread = [PICTURES, *[ROOF_PARTS] * (layer is None)]
+    surveys = read_surveys(gpkg, progress, reviewed_only=reviewed_only, without=unread)
     whole = joined(surveys, _crs(surveys, wanted, path.suffix.lower()))
     layers = _layers(whole, layer, is_workbook=path.suffix.lower() == ".xlsx")
     progress("Writing", 0, 1)

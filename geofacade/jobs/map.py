@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from geofacade.errors import InputError
+from geofacade.errors import InputError, OutputError
 from geofacade.geo.measure import WGS84
 from geofacade.jobs.options import PathLike, as_sources, maybe_path, worker_count
 from geofacade.jobs.reading import read_surveys
@@ -17,7 +17,7 @@ from geofacade.publish.texts import Texts
 from geofacade.publish.webmap import WebMap, check_map
 from geofacade.store.contents import Contents
 from geofacade.store.joining import joined
-from geofacade.store.schema import BUILDINGS, FACADE_ANOMALIES
+from geofacade.store.schema import BUILDINGS, FACADE_ANOMALIES, ROOF_PARTS
 
 MAX_BUILDINGS = 500_000
 
@@ -68,7 +68,7 @@ def map(
     texts, page = Texts.of(language), maybe_path(output)
     if page:
         check_map(page)
-    surveys = read_surveys(gpkg, progress, reviewed_only=reviewed_only)
+    surveys = read_surveys(gpkg, progress, reviewed_only=reviewed_only, without=[ROOF_PARTS], most=MAX_BUILDINGS)
     if unplaced := [each for each in surveys if each.crs.geodetic_crs is None]:
         raise InputError(
             f"{unplaced[0].path} is in a site grid, which has no place on a web map. Make a report, or survey an "
@@ -93,15 +93,15 @@ def map(
         made.describe({"imagery": pyramids, "bounds": bounds, "notice": reviewed_only and words["reviewed_only"]})
         if page:
             made.save(page)
-    except BaseException:
+    except BaseException as error:
         made.discard()
+        if isinstance(error, OSError):
+            raise OutputError(f"{page or 'The map'} could not be saved ({error}). Check the free space.") from error
         raise
     return made
 
 
 def _bounds(survey: Contents) -> list[list[float]]:
-    if len(survey[BUILDINGS].rows) > MAX_BUILDINGS:
-        raise InputError(f"A map's limit is {MAX_BUILDINGS:,} buildings. Make one for each group of villages.")
     shapes = np.concatenate([survey[BUILDINGS].geometries, survey[FACADE_ANOMALIES].geometries, [survey.ground]])
     if not np.isfinite(shapely.bounds(shapes)).any():
         raise InputError(f"{survey.path} has no buildings and no placed walls to show. Name the file of a survey.")

@@ -1,6 +1,6 @@
 """The surveys that a map, a report, an export or a comparison is made from."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from geofacade.errors import InputError
@@ -10,6 +10,9 @@ from geofacade.jobs.options import PathLike, as_paths
 from geofacade.progress import Progress
 from geofacade.store.contents import Contents
 from geofacade.store.county import is_county
+from geofacade.store.package import MAX_FEATURES, check_count
+from geofacade.store.schema import BUILDINGS, Layer
+from geofacade.store.transaction import reading
 
 
 def survey_files(names: PathLike | Sequence[PathLike]) -> list[Path]:
@@ -32,15 +35,25 @@ def _villages_in(folder: Path) -> list[Path]:
         )
         names = [Path(row[sheet.columns["file"]]).name for row in sheet.rows.values()]
         return [folder / (name if (folder / name).exists() else name.removeprefix("'")) for name in names if name]
-    return sorted(folder.glob("*.gpkg"))
+    # macOS leaves a ._NAME beside each file on another system's disk.
+    return sorted(file for file in folder.iterdir() if file.suffix.lower() == ".gpkg" and file.name[0] != ".")
 
 
 def read_surveys(
-    names: PathLike | Sequence[PathLike], progress: Progress, *, reviewed_only: bool, pictures: bool = True
+    names: PathLike | Sequence[PathLike],
+    progress: Progress,
+    *,
+    reviewed_only: bool,
+    without: Collection[Layer],
+    most: int = MAX_FEATURES,
 ) -> list[Contents]:
-    """Read surveys as they would be after `refresh`."""
-    files, surveys = survey_files(names), []
+    """Read surveys as they would be after `refresh`, unless they have more than `most` buildings in all."""
+    files, surveys, count = survey_files(names), [], 0
+    for file in files:
+        with reading(file) as package:
+            count += package.count(BUILDINGS)
+    check_count(count, BUILDINGS, files[0] if len(files) == 1 else f"{files[0]} with the other surveys", most)
     for done, file in enumerate(files):
         progress("Reading", done, len(files))
-        surveys.append(Contents.read(file, reviewed_only=reviewed_only, pictures=pictures))
+        surveys.append(Contents.read(file, reviewed_only=reviewed_only, without=without))
     return surveys

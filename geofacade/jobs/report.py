@@ -14,7 +14,7 @@ from geofacade.publish.pages import check_page
 from geofacade.publish.report import report_page
 from geofacade.publish.texts import Texts
 from geofacade.store.joining import joined
-from geofacade.store.schema import BUILDINGS, VIEWS
+from geofacade.store.schema import BUILDINGS, ROOF_PARTS, VIEWS
 
 _MOST_VILLAGES_WITH_IMAGERY = 4
 
@@ -52,7 +52,7 @@ def report(
     """
     texts, page = Texts.of(language), as_path(output)
     check_page(page)
-    surveys = read_surveys(gpkg, progress, reviewed_only=reviewed_only)
+    surveys = read_surveys(gpkg, progress, reviewed_only=reviewed_only, without=[ROOF_PARTS])
     whole = joined(surveys)
     if not {BUILDINGS.name, VIEWS.name} & set(whole.tables):
         raise InputError(f"{whole.path} has no buildings and no walls. Name a file that `survey` or `facade` wrote.")

@@ -135,7 +135,7 @@ def differences(old: Contents, new: Contents) -> Sequence[str]:
     if not (old.surveys and new.surveys):
         return []
     (models, settings), (new_models, new_settings) = (
-        (json.loads(each.surveys[-1]["models"]), json.loads(each.surveys[-1]["settings"])) for each in (old, new)
+        [json.loads(each.surveys[-1][name] or "{}") for name in ("models", "settings")] for each in (old, new)
     )
     notes = []
     if set(models.values()) != set(new_models.values()):

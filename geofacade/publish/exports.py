@@ -1,23 +1,23 @@
 """Layers in other programs' formats."""
 
+import io
 import shutil
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import geopandas
 import numpy as np
-import pandas
-import pyogrio
 import shapely
 
 from geofacade.errors import InputError, OutputError
 from geofacade.files import begins_with, beside, check_replaceable, replacing
 from geofacade.publish.kml import write_kml
-from geofacade.publish.shapefiles import fitted
+from geofacade.publish.shapefiles import fitted, is_whole
 from geofacade.publish.sheets import is_our_workbook, write_csv, write_xlsx
+from geofacade.publish.swapping import swap_in
 from geofacade.store.contents import Contents
 from geofacade.store.schema import Layer
 
@@ -51,9 +51,11 @@ def write_export(path: Path, survey: Contents, layers: Sequence[Layer]) -> None:
     elif ending == ".csv":
         write_csv(path, *_sheet(survey, layer))
     elif ending == ".kml":
-        with replacing(path) as partial:
-            write_kml(partial, layer, survey[layer], list(_fields(survey, layer)), _MARK)
+        with replacing(path) as file:
+            write_kml(file, layer, survey[layer], list(_fields(survey, layer)), _MARK)
     else:
+        import pyogrio  # only now, since with pandas it takes longer than a village's export
+
         try:
             _write_with_gdal(path, survey, layer)
         except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
@@ -81,31 +83,36 @@ def _sheet(survey: Contents, layer: Layer) -> tuple[list[str], list[tuple[object
 
 
 def _write_with_gdal(path: Path, survey: Contents, layer: Layer) -> None:
+    import geopandas
+    import pyogrio
+
     kinds, columns, is_shapefile = _fields(survey, layer), _columns(survey, layer), path.suffix.lower() == ".shp"
     named = fitted(columns) if is_shapefile else {name: (name, values) for name, values in columns.items()}
-    frame = pandas.DataFrame({short: _typed(values, kinds[name]) for short, (name, values) in named.items()})
+    typed = {short: _typed(values, kinds[name]) for short, (name, values) in named.items()}
     shapes = shapely.orient_polygons(survey[layer].geometries)
-    frame = geopandas.GeoDataFrame(frame.assign(**{" shape": shapes}), geometry=" shape", crs=survey.crs)
-    options = {"DESCRIPTION": _MARK, "COORDINATE_PRECISION": 8 if survey.crs.is_geographic else 3}
-    with beside(path) as folder, tempfile.TemporaryDirectory() as plain:  # GDAL reads meaning into some folders' names
-        pyogrio.write_dataframe(
-            frame,
-            Path(plain, "export.shp" if is_shapefile else "export.geojson"),
-            layer=layer.name,
-            geometry_type=layer.geometry,
-            encoding="UTF-8",
-            layer_options={"RESIZE": "YES"} if is_shapefile else options,
-        )
+    frame = geopandas.GeoDataFrame(typed | {" shape": shapes}, geometry=" shape", crs=survey.crs)
+    write = partial(pyogrio.write_dataframe, frame, layer=layer.name, geometry_type=layer.geometry, encoding="UTF-8")
+    # GDAL passes over some failures to write, and reads meaning into some folders' names.
+    if not is_shapefile:
+        options = {"DESCRIPTION": _MARK, "COORDINATE_PRECISION": 8 if survey.crs.is_geographic else 3}
+        write(text := io.BytesIO(), driver="GeoJSON", layer_options=options)
+        with replacing(path) as file:
+            file.write_bytes(text.getbuffer())
+        return
+    with beside(path) as folder, tempfile.TemporaryDirectory() as plain:
+        write(Path(plain, "export.shp"), layer_options={"RESIZE": "YES"})
+        if not is_whole(Path(plain, "export.shp"), len(frame)):
+            raise OSError("it was cut short")
         written = [Path(shutil.move(file, folder)) for file in sorted(Path(plain).iterdir())]
-        for ending in _STALE if is_shapefile else ():
-            path.with_suffix(ending).unlink(missing_ok=True)
-        for file in written:
-            file.replace(path if file.suffix in (".shp", ".geojson") else path.with_suffix(file.suffix))
+        new = {path if file.suffix == ".shp" else path.with_suffix(file.suffix): file for file in written}
+        swap_in({path.with_suffix(ending): None for ending in _STALE} | new, folder)
 
 
-def _typed(values: Sequence[object], kind: str) -> pandas.Series:
+def _typed(values: Sequence[object], kind: str) -> Any:
     """SQLite lets any field hold any value, so one that does not fit makes its column text."""
+    import pandas
+
     numbers = {"FLOAT": "REAL", "DOUBLE": "REAL", "INT": "INTEGER", "SMALLINT": "INTEGER", "TINYINT": "INTEGER"}
-    with suppress(KeyError, TypeError, ValueError):
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
         return pandas.Series(values, dtype=object).astype(_DTYPES[numbers.get(kind.upper(), kind.upper())])
     return pandas.Series([None if value is None else str(value) for value in values], dtype=object)

@@ -12,7 +12,7 @@ import shapely
 
 from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.geo.measure import reprojected
-from geofacade.geo.outlines import multipolygons
+from geofacade.geo.outlines import multipolygons, near_pairs
 from geofacade.geo.raster import Raster, open_raster
 from geofacade.geo.remote import Url
 from geofacade.store.contents import Contents
@@ -60,7 +60,7 @@ def find_imagery(surveys: Sequence[Contents], given: Sequence[Source]) -> list[I
         listed = missing[0] + f" and {len(set(missing)) - 1} more" * (len(set(missing)) > 1)
         message = f"The orthophoto {listed} was not found, so the page lacks it. Name its place with --ortho."
         warnings.warn(message, GeofacadeWarning, stacklevel=3)
-    return [Imagery(opened(source), shapely.union_all(parts)) for source, parts in grounds.items()]
+    return [Imagery(opened(source), functools.reduce(shapely.union, parts)) for source, parts in grounds.items()]
 
 
 def _grounds(survey: Contents) -> list[tuple[Row, shapely.Geometry]]:
@@ -68,10 +68,13 @@ def _grounds(survey: Contents) -> list[tuple[Row, shapely.Geometry]]:
     places, owners = survey.by(COVERAGE, "run_id"), survey.by(BUILDINGS, "run_id")
     runs = [run for run in survey.surveys if places[run["run_id"]]]
     grounds = multipolygons(survey[COVERAGE].geometries[[places[run["run_id"]][0] for run in runs]])
-    again, later = shapely.STRtree(grounds).query(grounds, "covered_by")
+    pairs, _ = near_pairs(grounds)
+    earlier, later = grounds[pairs].T
+    is_again = shapely.equals_exact(earlier, later)
+    is_again[~is_again] = shapely.covers(later[~is_again], earlier[~is_again])
     result = []
-    for index in np.setdiff1d(np.arange(len(runs)), again[later > again]).tolist():
+    for index in np.setdiff1d(np.arange(len(runs)), pairs[is_again, 0]).tolist():
         shapely.prepare(ground := grounds[index])
         outlines = multipolygons(survey[BUILDINGS].geometries[owners[runs[index]["run_id"]]])
-        result.append((runs[index], shapely.union_all([ground, *outlines[~shapely.covers(ground, outlines)]])))
+        result.append((runs[index], ground.union(shapely.union_all(outlines[~shapely.covers(ground, outlines)]))))
     return result

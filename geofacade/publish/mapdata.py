@@ -1,8 +1,10 @@
 """What the page of a web map knows of a survey. Nothing reaches the page but what is put in here."""
 
 import hashlib
+import json
 import warnings
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,10 @@ from geofacade.store.styles import CONDITION_COLOURS
 FIELDS = ("village", "register_id", "class", "condition", "priority", "area_m2", "damage_m2", "damage_fraction")
 _NOT_ASSESSED = "#b0b0b0"
 _PER_DEGREE = 10**7
+_PACKED = 32  # about 200 kB. A file for each roof would be more than some web hosts take.
+
+_Place = tuple[str, int]
+"""A pack of pictures, and a place in it."""
 
 
 def chosen_fields(survey: Contents, wanted: str | Sequence[str] | None) -> list[str]:
@@ -42,16 +48,13 @@ def map_data(
     """Describe a survey that is in WGS 84, and write the pictures of its popups into a folder."""
     buildings, walls = subjects(survey)
     buildings = [each for each in buildings if each.rings]
-    placed = [wall for wall in walls if shapely.is_geometry(wall.anomalies.geometries).any()]
-    if lost := sum(int(shapely.is_missing(wall.anomalies.geometries).sum()) for wall in walls):
-        message = f"{lost} facade anomalies are on walls with no place, so the map lacks them. The report has them."
+    placed = [wall for wall in walls if any(wall.anomalies.geometries)]
+    if lost := sum(not point for wall in walls for point in wall.anomalies.geometries):
+        message = f"{lost} facade anomalies have no place on the map, so it lacks them. The report has them."
         warnings.warn(message, GeofacadeWarning, stacklevel=3)
     (folder / "pictures").mkdir()
     numbers, described = {id(wall): number for number, wall in enumerate(placed)}, []
-    by_id, pictures = {building.row["building_id"]: building for building in buildings}, {}
-    for done, (id_, picture) in enumerate(survey.roof_pictures(by_id), 1):
-        pictures[id_] = _saved(by_id[id_].svg(picture), folder)
-        progress("Pictures", done, len(buildings))
+    pictures = _roof_pictures(survey, buildings, folder, progress)
     for building in buildings:
         own = [numbers[id(wall)] for wall in building.walls if id(wall) in numbers]
         described.append(_building(building, fields, texts, pictures.get(building.row["building_id"]), own))
@@ -72,7 +75,7 @@ def map_data(
 
 
 def _building(
-    building: Building, fields: Sequence[str], texts: Texts, picture: str | None, walls: list[int]
+    building: Building, fields: Sequence[str], texts: Texts, picture: _Place | None, walls: list[int]
 ) -> dict[str, object]:
     row, damage = building.row, building.damage
     described = {
@@ -100,7 +103,8 @@ def _wall(wall: Wall, texts: Texts, folder: Path) -> dict[str, object]:
         | {"at": [round(point.centroid.y, 7), round(point.centroid.x, 7)] if point else None}
         for row, point in zip(wall.anomalies.rows, wall.anomalies.geometries, strict=True)
     ]
-    return {"title": wall.title(texts), "picture": _saved(wall.svg(texts), folder), "anomalies": anomalies}
+    picture = _saved([svg], folder)[0] if (svg := wall.svg(texts)) else None
+    return {"title": wall.title(texts), "picture": picture, "anomalies": anomalies}
 
 
 def _finding(layer: Layer, row: Row, texts: Texts) -> dict[str, object]:
@@ -129,10 +133,20 @@ def _packed(rings: Sequence[Array]) -> list[list[int]]:
     return [ring[0].tolist() + (ring[1:] - ring[:-1]).ravel().tolist() for ring in whole]
 
 
-def _saved(svg: str | None, folder: Path) -> str | None:
-    """Name a picture by its content, so that no browser shows an earlier one from its cache."""
-    if svg is None:
-        return None
-    name = hashlib.sha256(content := svg.encode()).hexdigest()[:12]
-    (folder / "pictures" / f"{name}.svg").write_bytes(content)
-    return name
+def _roof_pictures(
+    survey: Contents, buildings: Sequence[Building], folder: Path, progress: Progress
+) -> dict[str, _Place]:
+    by_id, places = {building.row["building_id"]: building for building in buildings}, dict[str, _Place]()
+    pictures = survey.roof_pictures(by_id)
+    while pack := {id_: by_id[id_].svg(picture) for id_, picture in islice(pictures, _PACKED)}:
+        places |= zip(pack, _saved(list(pack.values()), folder), strict=True)
+        progress("Pictures", len(places), len(buildings))
+    return places
+
+
+def _saved(svgs: Sequence[str], folder: Path) -> list[_Place]:
+    """Write pictures as one script, named by its content, so that no browser shows earlier ones from its cache."""
+    script = f"document.currentScript.pictures = {json.dumps(svgs)};".encode()
+    name = hashlib.sha256(script).hexdigest()[:12]
+    (folder / "pictures" / f"{name}.js").write_bytes(script)
+    return [(name, index) for index in range(len(svgs))]

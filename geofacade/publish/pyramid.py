@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import PIL.Image
 import shapely
 from affine import Affine
 from pyproj import CRS, Transformer
@@ -17,7 +18,7 @@ from geofacade.geo.grid import Grid, transformed
 from geofacade.geo.measure import WGS84, reprojected
 from geofacade.geo.outlines import multipolygons, painted
 from geofacade.geo.raster import Raster
-from geofacade.geo.reader import read_tiles
+from geofacade.geo.reader import EMPTY_GREY, read_tiles
 from geofacade.progress import Progress
 from geofacade.publish.imagery import Imagery
 from geofacade.workers import in_parallel
@@ -26,14 +27,18 @@ TILE_PX = 512
 _MERCATOR, _EQUATOR_M = CRS.from_epsg(3857), 2 * math.pi * 6_378_137
 _FINEST_M = 0.04
 _FLAT_ZOOM = 15  # within a tile of this zoom, about a kilometre, any projection is affine to a few centimetres
-_FORMATS = {"j": (".jpg", [cv2.IMWRITE_JPEG_QUALITY, 82]), "w": (".webp", [cv2.IMWRITE_WEBP_QUALITY, 80])}
+_QUALITY = [cv2.IMWRITE_JPEG_QUALITY, 82]
+_CLEAR = np.full((TILE_PX, TILE_PX, 4), (EMPTY_GREY, EMPTY_GREY, EMPTY_GREY, 0), np.uint8)
 
 _Key = tuple[int, int, int]
 """The zoom, the column and the row."""
 
 
 def write_pyramid(imagery: Imagery, folder: Path, *, workers: int, progress: Progress) -> dict[str, object]:
-    """Write `zoom/column_row.jpg`, or `.webp` where some of it is clear. Returns what the page needs to know."""
+    """Write `zoom/column_row.jpg`. Returns what the page needs to know.
+
+    A tile that is partly clear has its mask beside it as `.png`, which is sixteen times as fast as a WebP with alpha.
+    """
     raster, crs = imagery.raster, imagery.raster.grid.crs
     outline = np.array([shapely.segmentize(imagery.ground, imagery.ground.envelope.length / 100)])
     west, south, east, north = shapely.total_bounds(reprojected(outline, crs, WGS84)).tolist()
@@ -50,9 +55,9 @@ def write_pyramid(imagery: Imagery, folder: Path, *, workers: int, progress: Pro
         (index, rgb, valid), (x, y) = tile, places[tile[0]].tolist()
         pixels: Array = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA)
         if not is_inner[index]:
-            pixels[..., 3] = _mask(ground, x, y)
-        if valid is not None:
-            pixels[..., 3] &= valid
+            valid = _mask(ground, x, y) if valid is None else _mask(ground, x, y) & valid
+        if valid is not None:  # ground that was not surveyed is not only hidden, but left out
+            pixels = cv2.copyTo(pixels, valid, _CLEAR.copy())
         return (zoom, x, y), writer.write((zoom, x, y), pixels)
 
     with closing(in_parallel(finish, _read(raster, places, zoom, to_mercator, workers), workers)) as halves:
@@ -107,7 +112,7 @@ class _Writer:
     def __init__(self, folder: Path, keys: list[_Key], lowest: int) -> None:
         self._folder, self._lowest = folder, lowest
         self._formats: dict[_Key, str] = {}
-        self._open: dict[_Key, Array] = defaultdict(lambda: np.zeros((TILE_PX, TILE_PX, 4), np.uint8))
+        self._open: dict[_Key, Array] = defaultdict(_CLEAR.copy)
         self._awaited = Counter[_Key]()
         for zoom in range(keys[0][0], lowest - 1, -1):
             (folder / str(zoom)).mkdir(parents=True)
@@ -117,12 +122,12 @@ class _Writer:
 
     def write(self, key: _Key, pixels: Array) -> Array:
         """Write a tile unless it is all clear, and return it at half the size."""
-        least, most = cv2.minMaxLoc(cv2.extractChannel(pixels, 3))[:2]
-        if most:
-            self._formats[key] = "j" if least == 255 else "w"
-            ending, quality = _FORMATS[self._formats[key]]
-            encoded = cv2.imencode(ending, pixels, quality)[1]
-            (self._folder / f"{key[0]}/{key[1]}_{key[2]}{ending}").write_bytes(encoded.tobytes())
+        shown, name = cv2.extractChannel(pixels, 3) > 127, f"{key[0]}/{key[1]}_{key[2]}"
+        if shown.any():
+            self._formats[key] = "j" if shown.all() else "m"
+            (self._folder / f"{name}.jpg").write_bytes(cv2.imencode(".jpg", pixels, _QUALITY)[1].tobytes())
+            if self._formats[key] == "m":
+                PIL.Image.fromarray(shown).save(self._folder / f"{name}.png", transparency=0, compress_level=1)
         return cv2.resize(pixels, (TILE_PX // 2, TILE_PX // 2), interpolation=cv2.INTER_AREA)
 
     def pass_up(self, key: _Key, half: Array) -> None:

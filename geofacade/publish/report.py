@@ -40,7 +40,9 @@ def report_page(survey: Contents, rasters: Sequence[Raster], texts: Texts, *, ti
     pictures |= survey.roof_pictures(set(ids) - pictures.keys())
     on_sheets = {id(wall) for each in flagged for wall in each.walls}
     settings = [json.loads(run["settings"] or "{}") for run in survey.surveys]
-    models = {name: hash_[:8] for run in survey[RUNS].rows for name, hash_ in json.loads(run["models"] or "{}").items()}
+    models = {
+        name: str(hash_)[:8] for run in survey[RUNS].rows for name, hash_ in json.loads(run["models"] or "{}").items()
+    }
     entries = survey.by(REGISTER, "status")
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(PAGES), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True

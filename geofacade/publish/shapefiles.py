@@ -1,7 +1,9 @@
-"""Fields that fit a Shapefile, with nothing lost."""
+"""A Shapefile with nothing lost: fields that fit it, and parts that are whole."""
 
+import struct
 from collections.abc import Mapping, Sequence
 from itertools import count
+from pathlib import Path
 
 _NAME_BYTES, _TEXT_BYTES = 10, 254
 _SHORT = {
@@ -45,6 +47,15 @@ def fitted(columns: Mapping[str, Sequence[object]]) -> dict[str, tuple[str, Sequ
             short = next(each for each in shorts if each.lower() not in map(str.lower, result))
             result[short] = name, [own[part] if part < len(own) else None for own in pieces]
     return result
+
+
+def is_whole(path: Path, features: int) -> bool:
+    """Return whether each part is as long as its header says."""
+    with path.open("rb") as shapes, path.with_suffix(".dbf").open("rb") as table:
+        (words,) = struct.unpack(">24xI", shapes.read(28).ljust(28))
+        rows, head_bytes, row_bytes = struct.unpack("<4xIHH", table.read(12).ljust(12))
+    least = {".shp": 2 * words, ".shx": 100 + 8 * features, ".dbf": head_bytes + rows * row_bytes}
+    return rows == features and all(path.with_suffix(end).stat().st_size >= size for end, size in least.items())
 
 
 def _start(text: str, most_bytes: int) -> str:

@@ -2,8 +2,10 @@
 
 import csv
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from geofacade.errors import InputError
 from geofacade.files import replacing
@@ -27,13 +29,11 @@ def _inert(value: object) -> object:
 
 def write_xlsx(path: Path, sheets: Mapping[str, tuple[Sequence[str], Sequence[Cells]]]) -> None:
     """Write a sheet for each heading and its rows."""
-    import xlsxwriter
-
     for name, (_, rows) in sheets.items():
         longest = max((len(cell) for row in rows for cell in row if isinstance(cell, str)), default=0)
         if len(rows) > _MOST_ROWS or longest > _MOST_LETTERS:
             raise InputError(f"{name} has more rows, or a longer text, than Excel can hold. Export it as CSV.")
-    with replacing(path) as partial, xlsxwriter.Workbook(partial, {"constant_memory": True}) as book:
+    with _workbook(path) as book:
         book.set_properties({"author": _AUTHOR})
         bold = book.add_format({"bold": True})
         for name, (heading, rows) in sheets.items():
@@ -47,8 +47,21 @@ def write_xlsx(path: Path, sheets: Mapping[str, tuple[Sequence[str], Sequence[Ce
                 for column, cell in enumerate(row):
                     if isinstance(cell, str):
                         sheet.write_string(number, column, cell)
-                    elif cell is not None:
+                    elif isinstance(cell, int | float):
                         sheet.write_number(number, column, cell)
+
+
+@contextmanager
+def _workbook(path: Path) -> Iterator[Any]:
+    import xlsxwriter
+
+    with replacing(path) as partial:
+        options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": partial.parent, "use_zip64": True}
+        try:
+            with xlsxwriter.Workbook(partial, options) as book:
+                yield book
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from error  # the OSError
 
 
 def is_our_workbook(path: Path) -> bool:

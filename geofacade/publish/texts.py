@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
-from typing import Any
 
 from geofacade.errors import InputError
 from geofacade.store.package import Row, word
 
 _LOCALES = Path(__file__).with_name("locales")
+_MOST_BYTES = 2**20
 _UNITS = {"area_m2": "m²", "damage_m2": "m²", "height_m": "m", "mean_c": "°C"}
 _SHARES = ("confidence", "seen_fraction", "damage_fraction")
 
@@ -32,7 +32,7 @@ class Texts:
             raise InputError(f"--language is {language!r}. Give {', '.join(bundled)}, or a translation file.")
         return cls(_phrases(bundled["en"]) | _phrases(path))
 
-    def __call__(self, key: str, **values: object) -> str:
+    def __call__(self, key: str, /, **values: object) -> str:
         return Template(self.phrases[key]).safe_substitute(values)
 
     def name(self, section: str, value: object) -> str:
@@ -70,11 +70,16 @@ class Texts:
 
 def _phrases(path: Path) -> dict[str, str]:
     try:
-        tables: dict[str, Any] = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        if path.stat().st_size > _MOST_BYTES:
+            raise ValueError("it is past the limit of 1 MB")
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} cannot be read as TOML in UTF-8 ({error}). Start from a copy of en.toml.") from error
-    return {
-        f"{section}.{key}".rstrip("."): str(phrase)
+    phrases = {
+        f"{section}.{key}".rstrip("."): phrase
         for section, table in tables.items()
         for key, phrase in (table.items() if isinstance(table, dict) else [("", table)])
     }
+    if odd := [key for key, phrase in phrases.items() if not isinstance(phrase, str)]:
+        raise InputError(f"In {path}, {odd[0]} is not a text. Put it in quotes, as en.toml does.")
+    return phrases

@@ -18,6 +18,7 @@ from xstatic.pkg import jquery, leaflet
 
 from geofacade.files import beside, check_replaceable
 from geofacade.publish.pages import GENERATOR, PAGES, check_page
+from geofacade.publish.swapping import swap_in
 
 _MARK = "made-by-geofacade.txt"
 _LEAFLET, _JQUERY = Path(leaflet.BASE_DIR), Path(jquery.BASE_DIR)
@@ -100,13 +101,13 @@ class WebMap(folium.Map):
         self.describe({"folder": quote(os.fsencode(folder.name))})
         with beside(page) as scratch:
             (scratch / "page").write_bytes(self.get_root().render(**kwargs).encode(errors="replace"))
-            if folder != self.folder:
+            new = {page: scratch / "page"}
+            if folder != self.folder:  # whole, since the former may have pictures that are now to be left out
                 is_unsaved = self.folder.parent == Path(self._scratch.name)
-                (shutil.move if is_unsaved else shutil.copytree)(self.folder, scratch / "files")
-                if folder.exists():  # whole, since it may have pictures that are now to be left out
-                    folder.rename(scratch / "former")
-                self.folder = (scratch / "files").rename(folder)
-            (scratch / "page").replace(page)
+                is_at_hand = is_unsaved and self.folder.stat().st_dev == scratch.stat().st_dev
+                new[folder] = self.folder if is_at_hand else shutil.copytree(self.folder, scratch / "files")
+            swap_in(new, scratch)
+            self.folder = folder
         self.discard()
 
 

@@ -65,7 +65,7 @@ class Contents:
         *,
         reviewed_only: bool = False,
         rules: Rules | None = None,
-        pictures: bool = True,
+        without: Collection[Layer] = (),
         is_derived: bool = False,
     ) -> "Contents":
         """Read a file as it would be after `refresh`, and leave it as it is. `rules` take the place of its own."""
@@ -77,7 +77,7 @@ class Contents:
             if reviewed_only:
                 _drop_unreviewed(package)
                 derive(package)
-            layers = [each for each in our_layers(package) if each is not PICTURES]
+            layers = [each for each in our_layers(package) if each not in (PICTURES, *without)]
             if not (crs := next(filter(None, (package.crs(each) for each in layers if each.on_map)), None)):
                 raise InputError(f"{path} has no layer with a coordinate system. Name the GeoPackage of a survey.")
             contents = cls(
@@ -89,7 +89,7 @@ class Contents:
                 flights=list(flights(package).values()),
                 rules=Rules.stored(package),
             )
-        contents = contents.with_pictures() if pictures else contents
+        contents = contents if PICTURES in without else contents.with_pictures()
         ids = {row["building_id"] for row in contents[BUILDINGS].rows}
         return contents.of_buildings(contents.confirmed if reviewed_only else ids)
 

@@ -15,7 +15,7 @@ from geofacade.geo.outlines import multipolygons, overlaps
 from geofacade.store.anomalies import examined_buildings, follow_outlines
 from geofacade.store.condition import Rules, facade_grade, rank, severity, significance
 from geofacade.store.layers import our_layers
-from geofacade.store.package import Package, Row, Table, is_ours, is_rejected, word
+from geofacade.store.package import Package, Row, Table, check_count, is_ours, is_rejected, word
 from geofacade.store.register import follow_register
 from geofacade.store.runs import latest
 from geofacade.store.schema import (
@@ -48,6 +48,7 @@ def derive(package: Package) -> None:
     """Give drawn features their ids, and compute areas, damage, condition and priority again."""
     layers = [layer for layer in our_layers(package) if layer.derived or layer.id_field]
     for layer in layers:
+        check_count(package.count(layer), layer, package.path)
         _identify(package, layer)
     if FACADE_ANOMALIES in layers and is_ours(package, FACADE_OUTLINES):
         follow_outlines(package)

@@ -21,14 +21,14 @@ def remember(gpkg: Path, run_id: str, ortho: Path) -> None:
 
 def ortho_name(run: Row) -> str:
     """Return the name of the orthophoto of a survey's run."""
-    return Path(json.loads(run["inputs"])[0]).name
+    return Path(str(next(iter(json.loads(run["inputs"] or "[]")), "unnamed"))).name
 
 
 def whereabouts(gpkg: Path, run: Row) -> Path | None:
     """Return the orthophoto of a run, if it is where it was, or beside the GeoPackage."""
     places = [gpkg.parent / ortho_name(run)]
     with suppress(OSError):
-        places.insert(0, Path(os.fsdecode(_note(run["run_id"]).read_bytes())))
+        places.insert(0, Path(os.fsdecode(_note(run["run_id"] or "").read_bytes())))
     return next((place for place in places if place.exists()), None)
 
 

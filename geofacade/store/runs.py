@@ -44,7 +44,9 @@ def surveyed_ground(package: Package) -> shapely.Geometry:
     """Return all the ground on which buildings were looked for."""
     others = {row["run_id"] for row in package.read(RUNS).rows if row.get("command") != "survey"}
     table = package.read(COVERAGE)
-    return shapely.union_all(multipolygons(table.geometries)[[row["run_id"] not in others for row in table.rows]])
+    own = table.geometries[[row["run_id"] not in others for row in table.rows]]
+    grounds = multipolygons(np.array(list(dict.fromkeys(own)), object))  # a rerun repeats its ground
+    return grounds[0] if len(grounds) == 1 else shapely.union_all(grounds)
 
 
 def record(package: Package, run: Run) -> None:

@@ -79,7 +79,7 @@ ROOF_DAMAGE = Layer(
     _fields(f"damage_id building_id class confidence:REAL area_m2:REAL {_FINDING}"),
     id_field="damage_id",
     derived=("building_id", "area_m2"),
-    classes={"collapse": "#d7191c", "deficiency": "#fdae61", "plant": "#1a9641", "addition": "#c51b8a"},
+    classes={"collapse": "#d7191c", "deficiency": "#fdae61", "plant": "#00f5b4", "addition": "#c51b8a"},
 )
 ON_ROOFS = (ROOF_PARTS, ROOF_DAMAGE)
 REGISTER = Layer(

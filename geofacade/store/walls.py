@@ -11,7 +11,9 @@ import shapely
 from geofacade.arrays import Array, Geometries
 from geofacade.geo.grid import projected
 from geofacade.geo.measure import WGS84, reprojected
+from geofacade.geo.outlines import multipolygons
 from geofacade.store.anomalies import POINT, WallShelf, area_m2
+from geofacade.store.blobs import from_wkb
 from geofacade.store.edits import fingerprints, ledger, untouched
 from geofacade.store.facades import Facade, Facades, Wall
 from geofacade.store.package import Package, Row
@@ -50,6 +52,8 @@ def save_views(package: Package, views: Sequence[WallView], wall: Wall | None) -
             if row is not old or (row["kind"] == PHOTOGRAPH) != view.is_photograph:
                 _withdraw(package, row)
             _follow(package, row, view, facade)
+        if old and old["mosaic_id"] in stored.by_id:
+            _pass_on_refusals(package, old, view, facade)
         place = _place(view.homography, view.ground, facade)
         _write(package, view.row | place, camera, old)
         picture = {"kind": "wall", "building_id": facade.building_id, "temperatures": view.temperatures}
@@ -110,6 +114,20 @@ def _withdraw(package: Package, old: Row) -> None:
     shelf.delete(own.fids)
     entries = ((shelf.key, row["anomaly_id"]) for row in own.rows)
     package.sql.executemany("DELETE FROM geofacade_generated WHERE layer = ? AND id = ?", entries)
+
+
+def _pass_on_refusals(package: Package, member: Row, view: WallView, facade: Facade) -> None:
+    """When a frame leaves its mosaic, what people rejected or deleted there counts as deleted from the frame."""
+    source, target = (
+        WallShelf(package, id_, photographed=view.is_photograph) for id_ in (member["facade_id"], facade.id)
+    )
+    counted = {row["anomaly_id"] for row in source.read().counted.rows}
+    step, shown = view.homography @ np.linalg.inv(homography_of(member)), shapely.box(*json.loads(member["bounds"]))
+    for id_, entry in ledger(package, source.key).items():
+        (part,) = multipolygons(shapely.intersection(from_wkb([entry["outline"]]), shown))
+        if id_ not in counted and not part.is_empty:
+            values = [target.key, f"{id_}/{view.row['view_id']}", entry["class"], projected(part, step).wkb]
+            package.sql.execute("INSERT OR REPLACE INTO geofacade_generated VALUES (?, ?, ?, ?)", values)
 
 
 def _cameras(package: Package, views: Sequence[Row]) -> Geometries:

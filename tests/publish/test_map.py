@@ -14,7 +14,7 @@ from affine import Affine
 from counties import HOUSES, TEXT, serving, write_village
 from editing import edit, sql
 from pyproj import Transformer
-from scenes import EAST, GREEN, NORTH, RED, UTM, on_map, paint_grid, read, write_raster
+from scenes import EAST, GREEN, NORTH, RED, UTM, on_map, paint_grid, read, write_polygons, write_raster
 
 import geofacade
 from geofacade import GeofacadeWarning, InputError
@@ -34,7 +34,7 @@ def on_screen(page, point):
 
 
 def colour_at(page, point):
-    page.wait_for_function("[...document.querySelectorAll('img.leaflet-tile')].every((e) => e.style.opacity === '1')")
+    page.wait_for_function("[...document.querySelectorAll('.leaflet-tile')].every((e) => e.style.opacity === '1')")
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
     x, y = on_screen(page, point)
     return cv2.imdecode(np.frombuffer(page.screenshot(), np.uint8), cv2.IMREAD_COLOR_RGB)[round(y), round(x)].tolist()
@@ -116,7 +116,7 @@ def test_a_real_town(real_data, tmp_path, visit):
     page.keyboard.press("Enter")
     assert buildings["building_id"].iloc[2000] in popup(page).inner_text()
     assert page.evaluate(count) < len(buildings) / 2
-    page.wait_for_selector("img.leaflet-tile-loaded[src*='/tiles/0/19/']", state="attached")  # 13 cm a pixel
+    assert max(map(int, data_of(tmp_path / "town.html")["imagery"][0]["levels"])) == 19  # 13 cm a pixel
 
 
 def test_private_things_stay_out_unless_asked_for(village, tmp_path):
@@ -140,7 +140,10 @@ def test_reviewed_only_calls_no_doubtful_roof_sound_and_leaves_no_old_picture(vi
     geofacade.map(village, page, reviewed_only=True, fields=["condition"])
     data = data_of(page)
     assert [each["values"] for each in data["buildings"]] == [["CC1 minor symptoms"], ["Not assessed"]]
-    assert (data["walls"], len(list(tmp_path.glob("map_files/pictures/*")))) == ([], 2)
+    assert (data["walls"], sum(pack.read_text().count("<svg") for pack in tmp_path.glob("map_files/pictures/*"))) == (
+        [],
+        2,
+    )
     sql(village, "UPDATE roof_damage SET review = 'Accepted '")
     edit(village, HOUSES[1], review="rejected")
     geofacade.map(village, page, reviewed_only=True, fields=["condition", "priority"])
@@ -156,7 +159,7 @@ def test_many_villages_and_imagery_that_has_moved(tmp_path, stand_ins, visit):
         assert [len(data_of(page)[name]) for name in ("buildings", "imagery", "villages")] == [6, 2, 2]
     county = visit(page)
     county.get_by_text("1", exact=True).click()  # its name, 200 km from the other's
-    county.wait_for_selector("img.leaflet-tile-loaded", state="attached")
+    county.wait_for_selector(".leaflet-tile-loaded[width='512']", state="attached")
     (tmp_path / "in").rename(tmp_path / "moved")
     with pytest.warns(GeofacadeWarning, match=r"0\.tif and 1 more was not found.*--ortho"):
         geofacade.map(done.folder, page)
@@ -180,10 +183,35 @@ def test_tiles_are_sharp_and_in_place_a_kilometre_from_the_middle(tmp_path, stan
     def redness(x, y):
         east, north = Transformer.from_crs(UTM, 3857, always_xy=True).transform(*transform @ (x / 0.2, y / 0.2))
         column, row = (int((0.5 + side / 40_075_016.686) * 512 * 2**zoom) for side in (east, -north))
-        (tile,) = tmp_path.glob(f"map_files/tiles/0/{zoom}/{column // 512}_{row // 512}.*")
+        (tile,) = tmp_path.glob(f"map_files/tiles/0/{zoom}/{column // 512}_{row // 512}.jpg")
         return int(cv2.imread(str(tile))[row % 512, column % 512, 2])
 
     assert [redness(x + step, 15) > 135 for x in (10, 1900) for step in (-0.25, 0.25)] == [False, True] * 2
+
+
+def test_ground_that_was_not_surveyed_is_neither_shown_nor_in_the_tiles(tmp_path, stand_ins, visit):
+    area = write_polygons(tmp_path / "area.gpkg", [shapely.box(40, 0, 60, 40)])
+    geofacade.survey(write_village(tmp_path / "a.tif"), tmp_path / "a.gpkg", area=area, **stand_ins)
+    geofacade.map(tmp_path / "a.gpkg", tmp_path / "map.html")
+    page = visit(tmp_path / "map.html", offline=True)
+    assert colour_at(page, shapely.Point(41, 12)) == pytest.approx(GREEN, abs=20)
+    assert colour_at(page, shapely.Point(38, 12)) == [0xE8, 0xE6, 0xE1]
+    assert max(cv2.imread(str(tile))[..., 2].max() for tile in tmp_path.rglob("*.jpg")) < 150  # no red roof
+
+
+@pytest.mark.parametrize("lacking", [None, b"GP\x00\x11" + bytes(4) + shapely.Point().wkb], ids=["null", "empty"])
+def test_an_anomaly_without_a_point_is_listed_and_not_drawn(village, tmp_path, visit, lacking):
+    sql(village, "UPDATE facade_anomalies SET geom = ? WHERE fid = 1", lacking)
+    with pytest.warns(GeofacadeWarning, match="1 facade anomalies have no place"):
+        geofacade.map(village, tmp_path / "map.html")
+    (wall,) = data_of(tmp_path / "map.html")["walls"]
+    assert [bool(each["at"]) for each in wall["anomalies"]] == [False, True, True]
+    markers = f"Object.values({MAP}._layers).filter((each) => each instanceof L.CircleMarker).length"
+    assert visit(tmp_path / "map.html").evaluate(markers) == 2
+    for ending in ("csv", "xlsx", "kml", "shp", "geojson"):
+        assert geofacade.export(village, tmp_path / f"a.{ending}", layer="facade_anomalies").counts == {
+            "facade_anomalies": 3
+        }
 
 
 def test_outputs_that_are_something_else_are_refused(village, tmp_path):

@@ -8,6 +8,7 @@ import rasterio.shutil
 import shapely
 from affine import Affine
 from editing import at, draw, dump, edit, sql
+from frames import along, write_frames
 from scenes import (
     EAST,
     NORTH,
@@ -210,3 +211,13 @@ def test_a_flight_of_other_ground_is_added(tmp_path, flown, out):
     beside = write_raster(tmp_path / "b.tif", textured(paint(ROOFS), 2), Affine(0.2, 0, EAST + 197, 0, -0.2, NORTH))
     assert_roofs(flown(beside, date="2026-05-01"), [*ROOFS, *(affinity.translate(roof, 197) for roof in ROOFS)])
     assert read(out, "coverage")[1]["geometry"].contains(on_map(shapely.Point(300, 50)))
+
+
+@pytest.mark.parametrize("refusal", ["UPDATE facade_anomalies SET review = 'rejected'", "DELETE FROM facade_anomalies"])
+def test_what_was_refused_on_a_mosaic_does_not_come_back_on_its_frames(tmp_path, out, refusal):
+    frames = write_frames(tmp_path / "frames", along(8)[2:5])
+    assert (geofacade.facade(frames, out)["delta_k"] > 1.5).sum() == 1
+    sql(out, f"{refusal} WHERE delta_k > 1.5")
+    with pytest.warns(geofacade.GeofacadeWarning, match="stay deleted"):
+        found = [geofacade.facade(frames, out, separate=separate) for separate in (True, True, False)]
+    assert [(each["delta_k"] > 1.5).sum() for each in found] == [0, 0, 0]

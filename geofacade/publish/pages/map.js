@@ -14,6 +14,9 @@ function showSurvey(map, data) {
   }
   const html = (text) => element("span", "", text).innerHTML;
 
+  const loaded = (node, src) =>
+    new Promise((resolve, reject) => Object.assign(node, { onload: () => resolve(node), onerror: reject, src }));
+
   function control(position, node) {
     L.DomEvent.disableClickPropagation(node);
     L.DomEvent.disableScrollPropagation(node);
@@ -25,26 +28,28 @@ function showSurvey(map, data) {
 
   Object.assign(map.options, { minZoom: 0, maxZoom: 23 }); // or the tiles of one village would set the limits
   map.createPane("orthophoto").style.zIndex = 250;
-  const Tiles = L.TileLayer.extend({
-    format({ x, y, z }) {
-      const row = (this.options.levels[z - 1] || {})[y];
-      return row && { j: "jpg", w: "webp" }[row[1][x - row[0]]];
-    },
-    createTile(place, done) {
-      if (this.format(place)) return L.TileLayer.prototype.createTile.call(this, place, done);
-      const blank = Object.assign(element("div"), { complete: true });
-      setTimeout(() => done(null, blank));
-      return blank;
-    },
-    getTileUrl(place) {
-      return `${this._url}/${place.z - 1}/${place.x}_${place.y}.${this.format(place)}`;
+  const Tiles = L.GridLayer.extend({
+    // A tile is whole (j), has a mask beside it (m), or is not there.
+    createTile({ x, y, z }, done) {
+      const row = (this.options.levels[z - 1] || {})[y], kind = row && row[1][x - row[0]];
+      const endings = { j: ["jpg"], m: ["jpg", "png"] }[kind] || [], side = endings.length ? 512 : 1;
+      const tile = Object.assign(element("canvas"), { width: side, height: side }), pen = tile.getContext("2d");
+      const parts = endings.map((ending) => loaded(element("img"), `${this.options.folder}/${z - 1}/${x}_${y}.${ending}`));
+      Promise.all(parts).then((pictures) => {
+        for (const picture of pictures) {
+          pen.drawImage(picture, 0, 0);
+          pen.globalCompositeOperation = "destination-in";
+        }
+        done(null, tile);
+      }, (error) => done(error, tile));
+      return tile;
     },
   });
   data.imagery.forEach(({ bounds, levels }, number) => {
     const zooms = Object.keys(levels).map((zoom) => Number(zoom) + 1), least = Math.min(...zooms);
     const range = { minZoom: least - 3, minNativeZoom: least, maxNativeZoom: Math.max(...zooms), maxZoom: 24 };
     const options = { bounds, levels, tileSize: 512, pane: "orthophoto", ...range };
-    if (data.folder && zooms.length) new Tiles(`${data.folder}/tiles/${number}`, options).addTo(imagery);
+    if (data.folder && zooms.length) new Tiles({ ...options, folder: `${data.folder}/tiles/${number}` }).addTo(imagery);
   });
 
   // Popups
@@ -53,8 +58,19 @@ function showSurvey(map, data) {
     item.reviewed
       ? element("span", "gf-state gf-reviewed", words.reviewed)
       : element("span", "gf-state", words.unreviewed);
-  const picture = (name, alt) =>
-    name && data.folder && Object.assign(element("img"), { src: `${data.folder}/pictures/${name}.svg`, alt });
+
+  // Pictures come in packs, as scripts, since a page that is opened from disk may fetch nothing else.
+  const packs = {};
+  function picture(place, alt) {
+    if (!place || !data.folder) return null;
+    const [pack, index] = place, node = Object.assign(element("img"), { alt });
+    packs[pack] ||= loaded(document.head.appendChild(element("script")), `${data.folder}/pictures/${pack}.js`);
+    packs[pack].then(
+      (script) => (node.src = `data:image/svg+xml,${encodeURIComponent(script.pictures[index])}`),
+      () => delete packs[pack],
+    );
+    return node;
+  }
 
   function key(colour, shape = "") {
     const node = element("span", `gf-key ${shape}`);
