@@ -6,8 +6,9 @@ import geopandas
 
 from geofacade.geo.outlines import multipolygons
 from geofacade.jobs.options import PathLike, as_path, worker_count
-from geofacade.networks.runtime import load_model
+from geofacade.networks.runtime import Runtime, load_model
 from geofacade.progress import Progress, silent
+from geofacade.roofs.local_styles import keep_styles
 from geofacade.roofs.style import name_styles
 from geofacade.store.condition import Rules
 from geofacade.store.derive import derive
@@ -35,6 +36,7 @@ def refresh(
         A GeoPackage that geofacade wrote.
     style_model
         A model from `learn` or `train`, to name again the style of each building whose class nobody has reviewed.
+        The file keeps it for later surveys.
     progress
         As for `survey`.
     moderate, major
@@ -53,20 +55,21 @@ def refresh(
         As for `survey`.
     """
     options = {"moderate": moderate, "major": major, "major_collapse": major_collapse}
-    styles = {} if style_model is None else _styles(as_path(gpkg), style_model, progress)
+    model = None if style_model is None else load_model(style_model, workers=worker_count(None), for_styles=True)
+    styles = _styles(as_path(gpkg), model.runtime, progress) if model else {}
     with editing(as_path(gpkg)) as package:
         if changes := {name: value for name, value in options.items() if value is not None}:
             Rules.stored(package).changed(**changes).save(package)
-        if styles:
+        if model:
             reclassify(package, styles)
+            keep_styles(package, model)
         derive(package)
         return to_frame(package, BUILDINGS)
 
 
-def _styles(path: Path, model: PathLike, progress: Progress) -> dict[str, str]:
+def _styles(path: Path, runtime: Runtime, progress: Progress) -> dict[str, str]:
     """Name the styles before the file is locked, since QGIS may be waiting to save."""
     workers = worker_count(None)
-    runtime = load_model(model, workers=workers, for_styles=True).runtime
     with reading(path) as package:
         table, pictures = package.read(BUILDINGS), read_pictures(package)
     outlines = multipolygons(table.geometries)

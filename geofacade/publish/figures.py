@@ -17,7 +17,7 @@ from geofacade.geo.grid import transformed
 from geofacade.geo.outlines import multipolygons
 from geofacade.publish.texts import Texts
 from geofacade.store.package import Row, is_reviewed, word
-from geofacade.store.pictures import Picture
+from geofacade.store.pictures import Picture, decoded
 from geofacade.store.schema import Layer
 from geofacade.store.styles import PLAIN_COLOUR
 
@@ -79,6 +79,7 @@ def wall_svg(stored: Row, marks: Sequence[Mark], texts: Texts, *, is_thermal: bo
     picture, labels = Picture.stored(stored), [texts("wall.warmer"), texts("wall.colder")]
     jpeg, (columns, rows) = picture.jpeg, picture.size
     if stored["temperatures"]:  # coloured again, so that the scale is this very picture's
+        decoded(stored["temperatures"], cv2.IMREAD_UNCHANGED)  # which names a damaged one
         celsius = from_png(stored["temperatures"])
         low, high = colour_range(celsius)
         jpeg, labels = (

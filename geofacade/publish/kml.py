@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from html import escape
+from itertools import chain
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 import shapely
@@ -19,32 +20,39 @@ _TYPES = {"REAL": "double", "MEDIUMINT": "int"}
 
 
 def write_kml(path: Path, layer: Layer, table: Table, fields: Sequence[str], mark: str) -> None:
-    """Write features that are in WGS 84."""
-    root = Element("kml", xmlns="http://www.opengis.net/kml/2.2")
-    document, colours = SubElement(root, "Document"), [_colour(layer, row) for row in table.rows]
-    _child(document, "name", layer.name)
-    _child(document, "description", mark)
-    for colour in dict.fromkeys(colours):
-        style, bgr = SubElement(document, "Style", id=f"c{colour[1:]}"), colour[5:7] + colour[3:5] + colour[1:3]
-        for kind, opacity in (("IconStyle", "ff"), ("LineStyle", "ff"), ("PolyStyle", "70")):
-            _child(SubElement(style, kind), "color", opacity + bgr)
-        # Left alone, Google Earth shows the name and each field as HTML.
-        _child(SubElement(style, "BalloonStyle"), "text", "$[description]")
-    schema = SubElement(document, "Schema", name=layer.name, id=layer.name)
+    """Write features that are in WGS 84, one at a time, since a tree of them all takes many times their memory."""
+    colours, schema = [_colour(layer, row) for row in table.rows], Element("Schema", name=layer.name, id=layer.name)
     for name in fields:
         SubElement(schema, "SimpleField", name=_plain(name), type=_TYPES.get(layer.fields.get(name, ""), "string"))
-    for row, shape, colour in zip(table.rows, table.geometries, colours, strict=True):
-        values = {name: row[name.lower()] for name in fields if row[name.lower()] is not None}
-        mark_ = SubElement(document, "Placemark")
-        _child(mark_, "name", re.sub("[<>]", "", str(row[layer.id_field or fields[0]])))
-        _child(mark_, "description", "<br>".join(escape(f"{name}: {value}") for name, value in values.items()))
-        _child(mark_, "styleUrl", f"#c{colour[1:]}")
-        data = SubElement(SubElement(mark_, "ExtendedData"), "SchemaData", schemaUrl=f"#{layer.name}")
-        for name, value in values.items():
-            _child(data, "SimpleData", value, name=_plain(name))
-        if shape:
-            _geometry(mark_, shape)
-    ElementTree(root).write(path, "utf-8", xml_declaration=True)
+    features = zip(table.rows, table.geometries, colours, strict=True)
+    elements = chain(map(_style, dict.fromkeys(colours)), [schema], (_placemark(layer, fields, *f) for f in features))
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        file.write('<?xml version="1.0" encoding="utf-8"?>\n<kml xmlns="http://www.opengis.net/kml/2.2"><Document>')
+        file.write(f"<name>{layer.name}</name><description>{mark}</description>\n")
+        file.writelines(f"{tostring(element, 'unicode')}\n" for element in elements)
+        file.write("</Document></kml>\n")
+
+
+def _style(colour: str) -> Element:
+    style, bgr = Element("Style", id=f"c{colour[1:]}"), colour[5:7] + colour[3:5] + colour[1:3]
+    for kind, opacity in (("IconStyle", "ff"), ("LineStyle", "ff"), ("PolyStyle", "70")):
+        _child(SubElement(style, kind), "color", opacity + bgr)
+    # Left alone, Google Earth shows the name and each field as HTML.
+    _child(SubElement(style, "BalloonStyle"), "text", "$[description]")
+    return style
+
+
+def _placemark(layer: Layer, fields: Sequence[str], row: Row, shape: shapely.Geometry | None, colour: str) -> Element:
+    values, mark = {name: row[name.lower()] for name in fields if row[name.lower()] is not None}, Element("Placemark")
+    _child(mark, "name", re.sub("[<>]", "", str(row[layer.id_field or fields[0]])))
+    _child(mark, "description", "<br>".join(escape(f"{name}: {value}") for name, value in values.items()))
+    _child(mark, "styleUrl", f"#c{colour[1:]}")
+    data = SubElement(SubElement(mark, "ExtendedData"), "SchemaData", schemaUrl=f"#{layer.name}")
+    for name, value in values.items():
+        _child(data, "SimpleData", value, name=_plain(name))
+    if shape:
+        _geometry(mark, shape)
+    return mark
 
 
 def _colour(layer: Layer, row: Row) -> str:

@@ -66,6 +66,7 @@ def report_page(survey: Contents, rasters: Sequence[Raster], texts: Texts, *, ti
             for status in (NOT_FOUND, NOT_SEEN)
         },
         flagged=flagged,
+        listed=any(each.row["register_id"] for each in flagged),
         pictures=pictures,
         places=reprojected(shapely.point_on_surface(outlines), survey.crs, WGS84),
         other_walls=[wall for wall in walls if id(wall) not in on_sheets],
@@ -94,12 +95,12 @@ def _method(survey: Contents, texts: Texts) -> list[str]:
 
 def _totals(survey: Contents, flagged: int, texts: Texts) -> list[tuple[str, str]]:
     rows, hectares = survey[BUILDINGS].rows, area_m2(np.array([survey.ground]), survey.crs)[0] / 10_000
-    anomalies = len(survey[FACADE_ANOMALIES].rows)
+    anomalies, listed = len(survey[FACADE_ANOMALIES].rows), sum(bool(word(row["register_id"])) for row in rows)
     totals = {
         "report.surveyed": f"{hectares:,.1f} ha",
         "layer.buildings": f"{len(rows):,}",
         "class.traditional": f"{sum(word(row['class']) == 'traditional' for row in rows):,}",
-        "report.listed": f"{sum(bool(word(row['register_id'])) for row in rows):,}",
+        "report.listed": f"{listed:,}" if listed or survey[REGISTER].rows else "–",
         "report.flagged": f"{flagged:,}",
         "condition.none": f"{sum(row['condition'] is None for row in rows):,}",
         "field.damage_m2": f"{sum(row['damage_m2'] or 0 for row in rows):,.0f} m²",

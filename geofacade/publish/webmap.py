@@ -6,7 +6,9 @@ import os
 import re
 import shutil
 import tempfile
+import weakref
 from collections.abc import Mapping
+from contextlib import ExitStack
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -16,7 +18,7 @@ import folium
 from branca.element import Element, MacroElement
 from xstatic.pkg import jquery, leaflet
 
-from geofacade.files import beside, check_replaceable
+from geofacade.files import beside, check_replaceable, scratch
 from geofacade.publish.pages import GENERATOR, PAGES, check_page
 from geofacade.publish.swapping import swap_in
 
@@ -73,8 +75,9 @@ class WebMap(folium.Map):
     def __init__(self, title: str, near: Path | None) -> None:
         """`near` is a folder on the disk where the map will be saved."""
         super().__init__(tiles=None, prefer_canvas=True, zoom_control=False, font_size="14px", zoom_snap=0.5)
-        self._scratch = tempfile.TemporaryDirectory(prefix=".geofacade-", dir=near)
-        self.folder = Path(self._scratch.name, "files")
+        stack = ExitStack()
+        self.folder = self._unsaved = stack.enter_context(scratch(near or Path(tempfile.gettempdir()))) / "files"
+        self._clean_up = weakref.finalize(self, stack.close)
         self.folder.mkdir()
         (self.folder / _MARK).write_text("This folder belongs to the web map beside it, and is replaced with it.\n")
         self._survey = _Survey()
@@ -88,7 +91,7 @@ class WebMap(folium.Map):
 
     def discard(self) -> None:
         """Remove the pictures, unless they were saved."""
-        self._scratch.cleanup()
+        self._clean_up()
 
     def save(self, outfile: Any, close_file: bool = True, **kwargs: Any) -> None:
         """Write the page and, if it has a name, `NAME_files` beside it."""
@@ -99,14 +102,13 @@ class WebMap(folium.Map):
         check_map(page)
         folder = _folder_of(page)
         self.describe({"folder": quote(os.fsencode(folder.name))})
-        with beside(page) as scratch:
-            (scratch / "page").write_bytes(self.get_root().render(**kwargs).encode(errors="replace"))
-            new = {page: scratch / "page"}
+        with beside(page) as spare:
+            (spare / "page").write_bytes(self.get_root().render(**kwargs).encode(errors="replace"))
+            new = {page: spare / "page"}
             if folder != self.folder:  # whole, since the former may have pictures that are now to be left out
-                is_unsaved = self.folder.parent == Path(self._scratch.name)
-                is_at_hand = is_unsaved and self.folder.stat().st_dev == scratch.stat().st_dev
-                new[folder] = self.folder if is_at_hand else shutil.copytree(self.folder, scratch / "files")
-            swap_in(new, scratch)
+                is_at_hand = self.folder == self._unsaved and self.folder.stat().st_dev == spare.stat().st_dev
+                new[folder] = self.folder if is_at_hand else shutil.copytree(self.folder, spare / "files")
+            swap_in(new, spare)
             self.folder = folder
         self.discard()
 

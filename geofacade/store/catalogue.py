@@ -10,7 +10,11 @@ from geofacade.store.package import Package, Row, now
 from geofacade.store.schema import WALL_CRS, Layer
 
 _APPLICATION_ID, _VERSION = int.from_bytes(b"GPKG"), 10200
-_STANDARD = "http://www.geopackage.org/spec120/#extension_"
+_INDEX = {
+    "extension_name": "gpkg_rtree_index",
+    "definition": "http://www.geopackage.org/spec120/#extension_rtree",
+    "scope": "write-only",
+}
 _FIRST_OWN_SRS_ID = 100_000
 _TABLES = (
     """gpkg_spatial_ref_sys (
@@ -87,7 +91,7 @@ def add_layer(package: Package, layer: Layer, crs: CRS) -> None:
     )
     shape = {"geometry_type_name": kind, "srs_id": srs_id, "z": bool(height), "m": 0}
     _put(package, "gpkg_geometry_columns", column | shape)
-    _extend(package, column, "rtree_index", "rtree", "write-only")
+    _put(package, "gpkg_extensions", column | _INDEX)
     package.sql.execute(f"DROP TABLE IF EXISTS {index}")
     package.sql.execute(f'CREATE VIRTUAL TABLE "{index}" USING rtree(id, minx, maxx, miny, maxy)')
     for name, (event, condition, action) in _TRIGGERS.items():
@@ -104,44 +108,27 @@ def _add_tables(package: Package) -> None:
 
 def _srs_id(package: Package, crs: CRS) -> int:
     """Return the file's number for a CRS, adding the CRS if need be."""
+    crs = crs if crs.is_compound else crs.to_2d()  # the standard's WKT has no words for a third axis
     stated = crs.to_json_dict().get("id", {})
     code = (stated["authority"], stated["code"]) if isinstance(stated.get("code"), int) else None
     try:
-        older, newer = crs.to_wkt("WKT1_GDAL", output_axis_rule=True), "undefined"
-    except CRSError:  # the older kind of WKT has no words for some systems, such as degrees with a height
-        older, newer = "undefined", crs.to_wkt("WKT2_2015")
+        definition = crs.to_wkt("WKT1_GDAL", output_axis_rule=True)
+    except CRSError:  # nor for a few projections. GDAL reads the newer WKT here too.
+        definition = crs.to_wkt()
     known = {row["srs_id"]: row for row in package.select("SELECT * FROM gpkg_spatial_ref_sys")}
     for srs_id, row in known.items():
-        is_named = (str(row["organization"]).upper(), row["organization_coordsys_id"]) == code
-        if (
-            is_named
-            or row["definition"] == older != "undefined"
-            or row.get("definition_12_063") == newer != "undefined"
-        ):
+        if (str(row["organization"]).upper(), row["organization_coordsys_id"]) == code or row[
+            "definition"
+        ] == definition:
             return int(srs_id)
     srs_id = code[1] if code and code[1] not in known else max(_FIRST_OWN_SRS_ID - 1, 0, *known) + 1
-    if newer != "undefined" and "definition_12_063" not in package.columns("gpkg_spatial_ref_sys"):
-        package.sql.execute("ALTER TABLE gpkg_spatial_ref_sys ADD definition_12_063 TEXT NOT NULL DEFAULT 'undefined'")
-        package.sql.execute(
-            "UPDATE gpkg_spatial_ref_sys SET definition_12_063 = ? WHERE srs_id = 4326",
-            [CRS.from_epsg(4326).to_wkt("WKT2_2015")],
-        )
-        column = {"table_name": "gpkg_spatial_ref_sys", "column_name": "definition_12_063"}
-        _extend(package, column, "crs_wkt", "crs_wkt", "read-write")
-    _add_system(package, srs_id, crs.name, code or ("NONE", srs_id), older, newer)
+    _add_system(package, srs_id, crs.name, code or ("NONE", srs_id), definition)
     return int(srs_id)
 
 
-def _add_system(
-    package: Package, srs_id: int, name: str, code: tuple[str, int], older: str, newer: str = "undefined"
-) -> None:
+def _add_system(package: Package, srs_id: int, name: str, code: tuple[str, int], definition: str) -> None:
     system = {"srs_name": name, "srs_id": srs_id, "organization": code[0], "organization_coordsys_id": code[1]}
-    _put(package, "gpkg_spatial_ref_sys", system | {"definition": older, "definition_12_063": newer})
-
-
-def _extend(package: Package, column: Row, name: str, anchor: str, scope: str) -> None:
-    extension = {"extension_name": f"gpkg_{name}", "definition": _STANDARD + anchor, "scope": scope}
-    _put(package, "gpkg_extensions", column | extension)
+    _put(package, "gpkg_spatial_ref_sys", system | {"definition": definition, "definition_12_063": "undefined"})
 
 
 def _put(package: Package, table: str, row: Row) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from geofacade.arrays import Array, Geometries
+from geofacade.store.ledger import correct, ledger
 from geofacade.store.package import Package, Row, Table, is_rejected, word
 from geofacade.store.schema import BUILDINGS, FACADE_ANOMALIES, ON_ROOFS, Layer
 
@@ -19,14 +20,6 @@ def fingerprints(layer: Layer, rows: Sequence[Row], geometries: Geometries) -> l
         values = sorted([field for field in row.items() if field[1] not in (None, "") and field[0] not in ignored])
         hashes.append(hashlib.sha256(ascii(values).encode() + (wkb or b"")).hexdigest()[:16])
     return hashes
-
-
-def ledger(package: Package, key: str) -> dict[str, Row]:
-    """Return the `class` and `outline` that runs gave to a layer's or a wall's findings, by id, even if deleted."""
-    if not package.columns("geofacade_generated"):  # lost when a GIS copies the layers to a new file
-        return {}
-    query = "SELECT id, class, CAST(outline AS BLOB) FROM geofacade_generated WHERE layer = ?"
-    return {id_: {"class": name, "outline": outline} for id_, name, outline in package.sql.execute(query, [key])}
 
 
 def vouched(package: Package, layer: Layer, table: Table) -> tuple[Array, Array]:
@@ -83,7 +76,4 @@ def reclassify(package: Package, classes: Mapping[str, str]) -> None:
         if free[i] and row["building_id"] in classes and not is_rejected(row)
     }
     amend(package, BUILDINGS, table, {index: {"class": classes[id_]} for index, id_ in ids.items()})
-    package.sql.executemany(
-        "UPDATE geofacade_generated SET class = ? WHERE layer = ? AND id = ?",
-        ((classes[id_], BUILDINGS.name, id_) for id_ in ids.values()),
-    )
+    correct(package, BUILDINGS.name, "class", {id_: classes[id_] for id_ in ids.values()})

@@ -27,7 +27,11 @@ Row = dict[str, Any]
 
 MAX_FEATURES = 2_000_000
 
-_CASTS = {"REAL": "REAL", "MEDIUMINT": "INTEGER", "BOOLEAN": "INTEGER", "BLOB": "BLOB"}
+_CASTS = {
+    "REAL": "nullif(nullif(CAST(nullif({}, '') AS REAL), 9e999), -9e999)",
+    **dict.fromkeys(("MEDIUMINT", "BOOLEAN"), "CAST(nullif({}, '') AS INTEGER)"),
+    "BLOB": "CAST({} AS BLOB)",
+}
 _parsed_crs = functools.lru_cache(64)(CRS.from_wkt)
 _ID_LETTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # none that is misread when an id is copied onto paper
 
@@ -207,10 +211,11 @@ class Package:
             return
         fields = ", ".join(f"{quoted(name)} = ?" for name in rows[0])
         values = ([*row.values(), fid] for fid, row in zip(fids, rows, strict=True))
-        self._write(layer, f"UPDATE {layer.name} SET {fields} WHERE _rowid_ = ?", values)
+        if fields:
+            self._write(layer, f"UPDATE {layer.name} SET {fields} WHERE _rowid_ = ?", values)
         for name, blobs in self._encoded(layer, geometries).items():  # only if changed, which spares the index
             statement = f"UPDATE {layer.name} SET {quoted(name)} = ?1 WHERE _rowid_ = ?2 AND {quoted(name)} IS NOT ?1"
-            self.sql.executemany(statement, zip(blobs, fids, strict=True))
+            self._write(layer, statement, zip(blobs, fids, strict=True))
 
     def change(self, layer: Layer, changes: Mapping[int, Row]) -> None:
         """Set any fields in any rows, by `fid`."""
@@ -252,7 +257,7 @@ class Package:
             )
         return {column[0]: to_blobs(geometries, column[1])}
 
-    def _write(self, layer: Layer, statement: str, values: Iterable[list[Any]]) -> None:
+    def _write(self, layer: Layer, statement: str, values: Iterable[Sequence[Any]]) -> None:
         self.sql.executemany(statement, values)
         self.sql.execute("UPDATE gpkg_contents SET last_change = ? WHERE table_name = ?", [now(), layer.name])
 
@@ -275,7 +280,7 @@ def _typed(name: str, kind: str | None) -> str:
     """Return a field as a term of a query. `kind` is None for one that people added."""
     if kind is None:
         return quoted(name)
-    return f"CAST(nullif({quoted(name)}, '') AS {_CASTS[kind]})" if kind in _CASTS else f"CAST({quoted(name)} AS TEXT)"
+    return _CASTS.get(kind, "CAST({} AS TEXT)").format(quoted(name))
 
 
 def _is_json(text: str | None, shape: type | int) -> bool:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -76,7 +77,13 @@ def as_text(transform: Affine) -> str:
 
 def from_text(text: str) -> Affine:
     """Undo `as_text`."""
-    return Affine(*json.loads(text))
+    try:
+        transform = Affine(*json.loads(text))
+    except (ValueError, TypeError) as error:
+        raise InputError(_DAMAGED) from error
+    if not 0 < abs(transform.determinant) < math.inf:
+        raise InputError(_DAMAGED)
+    return transform
 
 
 def decoded(image: bytes | None, flags: int) -> Array:

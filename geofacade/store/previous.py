@@ -18,8 +18,9 @@ from geofacade.geo.raster import Raster
 from geofacade.geo.shift import MAX_SHIFT_M, find_shift, is_misplaced
 from geofacade.geo.vectors import converted
 from geofacade.store.condition import Rules, has_rule
-from geofacade.store.edits import amend, ledger, vouched
+from geofacade.store.edits import amend, vouched
 from geofacade.store.layers import add_fields, own_fields
+from geofacade.store.ledger import correct, ledger
 from geofacade.store.package import Package, Row, Table, is_ours
 from geofacade.store.register import (
     SEPARATOR,
@@ -144,14 +145,9 @@ def carry_over(package: Package, previous: Previous, ground: shapely.Geometry) -
     amend(package, BUILDINGS, table, changes)
     package.change(BUILDINGS, {table.fids[index]: {"generated_hash": None} for index in edited})
     _rename(package, renamed)
-    package.sql.executemany(  # which makes the class a person's here too, even where the model now agrees with it
-        "UPDATE geofacade_generated SET class = NULL WHERE layer = ? AND id = ?",
-        (
-            (BUILDINGS.name, (table.rows[i] | change)["building_id"])
-            for i, change in changes.items()
-            if "class" in change
-        ),
-    )
+    # This makes the class a person's here too, even where the model now agrees with it.
+    classed = ((table.rows[i] | change)["building_id"] for i, change in changes.items() if "class" in change)
+    correct(package, BUILDINGS.name, "class", dict.fromkeys(classed))
     remember_links(package, ((id_, successors[building]) for id_, building in previous.links if building in successors))
 
 
@@ -187,10 +183,7 @@ def _rename(package: Package, renamed: Mapping[str, str]) -> None:
         if layer is not BUILDINGS and "building_id" in layer.fields and is_ours(package, layer):
             owners = package.sql.execute(f"SELECT _rowid_, building_id FROM {layer.name}").fetchall()
             package.change(layer, {fid: {"building_id": renamed[id_]} for fid, id_ in owners if id_ in renamed})
-    package.sql.executemany(
-        "UPDATE geofacade_generated SET id = ? WHERE layer = ? AND id = ?",
-        ((new, BUILDINGS.name, old) for old, new in renamed.items()),
-    )
+    correct(package, BUILDINGS.name, "id", renamed)
     links = [(renamed[building], id_, building) for id_, building in made_links(package) if building in renamed]
     package.sql.executemany(
         "UPDATE geofacade_links SET building_id = ? WHERE register_id = ? AND building_id = ?", links

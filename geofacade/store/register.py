@@ -50,7 +50,11 @@ def listed_ids(text: object) -> list[str]:
 
 def made_links(package: Package) -> set[Link]:
     """Return the links that no person made."""
-    return set(package.sql.execute("SELECT * FROM geofacade_links")) if package.columns("geofacade_links") else set()
+    return (
+        set(package.sql.execute("SELECT register_id, building_id FROM geofacade_links"))
+        if package.columns("geofacade_links")
+        else set()
+    )
 
 
 def remember_links(package: Package, links: Iterable[Link]) -> None:

@@ -12,7 +12,8 @@ from geofacade.arrays import Array, Geometries
 from geofacade.errors import GeofacadeWarning
 from geofacade.geo.outlines import multipolygons, one_to_one, overlaps, separate
 from geofacade.store.blobs import from_wkb
-from geofacade.store.edits import fingerprints, ledger, untouched
+from geofacade.store.edits import fingerprints, untouched
+from geofacade.store.ledger import enter, ledger, strike
 from geofacade.store.package import Package, Row, Table, is_rejected
 from geofacade.store.schema import BUILDINGS, FACADE_ANOMALIES, LAYERS, ON_ROOFS, PICTURES, REGISTER, Layer
 
@@ -111,22 +112,16 @@ def save(package: Package, batch: Batch, shelf: Shelf | None = None) -> None:
     shelf.update([old.table.fids[twin] for twin in twins[again]], [rows[i] for i in again], outlines[again])
     shelf.insert([rows[i] for i in fresh], outlines[fresh])
     shelf.delete([old.table.fids[i] for i in lost])
-    package.sql.executemany(
-        "DELETE FROM geofacade_generated WHERE layer = ? AND id = ?",
-        ((shelf.key, old.table.rows[i][layer.id_field]) for i in lost),
-    )
-    package.sql.executemany(
-        "INSERT OR REPLACE INTO geofacade_generated VALUES (?, ?, ?, ?)",
-        zip([shelf.key] * len(ids), ids, classes[wanted], shapely.to_wkb(outlines), strict=True),
-    )
+    strike(package, shelf.key, (old.table.rows[i][layer.id_field] for i in lost))
+    enter(package, shelf.key, zip(ids, classes[wanted], shapely.to_wkb(outlines), strict=True))
 
 
 def _earlier(shelf: Shelf) -> _Earlier:
     package, layer, table = shelf.package, shelf.layer, shelf.read()
     # Emptying a layer is the way to start afresh. But a village's only damage may well be a false alarm, and deleted.
     if not table.rows and layer not in (*ON_ROOFS, FACADE_ANOMALIES):
-        emptied = [layer, *ON_ROOFS] if layer is BUILDINGS else [layer]
-        package.sql.executemany("DELETE FROM geofacade_generated WHERE layer = ?", ([each.name] for each in emptied))
+        for emptied in [layer, *ON_ROOFS] if layer is BUILDINGS else [layer]:
+            strike(package, emptied.name, ledger(package, emptied.name))
     unclaimed = ledger(package, shelf.key)
     # A copied or split feature repeats an id. The first of them is the original.
     entries = [unclaimed.pop(row[layer.id_field or ""], None) for row in table.rows]

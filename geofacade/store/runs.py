@@ -72,14 +72,10 @@ def record(package: Package, run: Run) -> None:
 
 def flights(package: Package) -> dict[str, Thumbnail]:
     """Return how the ground looked to each run."""
-    rows = package.select("SELECT * FROM geofacade_flights") if package.columns("geofacade_flights") else []
-    return {
-        row["run_id"]: Thumbnail(
-            decoded(row["thumbnail"], cv2.IMREAD_COLOR),
-            from_text(row["transform"]),
-        )
-        for row in rows
-    }
+    query, found = "SELECT run_id, transform, CAST(thumbnail AS BLOB) FROM geofacade_flights", {}
+    for run_id, transform, png in package.sql.execute(query) if package.columns("geofacade_flights") else ():
+        found[run_id] = Thumbnail(decoded(png, cv2.IMREAD_COLOR), from_text(transform))
+    return found
 
 
 def is_another_flight(package: Package, thumbnail: Thumbnail) -> bool:

@@ -188,7 +188,7 @@ def _check(package: Package, layers: Sequence[Layer], crs: CRS) -> None:
 def _explained(path: Path, verb: str) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.Error, OSError) as error:
+    except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
         code = getattr(error, "sqlite_errorname", "")
         if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
             raise OutputError(

@@ -14,8 +14,9 @@ from geofacade.geo.measure import WGS84, reprojected
 from geofacade.geo.outlines import multipolygons
 from geofacade.store.anomalies import POINT, WallShelf, area_m2
 from geofacade.store.blobs import from_wkb
-from geofacade.store.edits import fingerprints, ledger, untouched
+from geofacade.store.edits import fingerprints, untouched
 from geofacade.store.facades import Facade, Facades, Wall
+from geofacade.store.ledger import enter, ledger, strike
 from geofacade.store.package import Package, Row
 from geofacade.store.rerun import Batch, save
 from geofacade.store.schema import FACADE_ANOMALIES, PHOTOGRAPH, PICTURES, VIEWS
@@ -112,8 +113,7 @@ def _withdraw(package: Package, old: Row) -> None:
     own = shelf.read().where(lambda row: row["view_id"] == old["view_id"])
     own = own[np.flatnonzero(untouched(shelf.layer, own)).tolist()]
     shelf.delete(own.fids)
-    entries = ((shelf.key, row["anomaly_id"]) for row in own.rows)
-    package.sql.executemany("DELETE FROM geofacade_generated WHERE layer = ? AND id = ?", entries)
+    strike(package, shelf.key, (row["anomaly_id"] for row in own.rows))
 
 
 def _pass_on_refusals(package: Package, member: Row, view: WallView, facade: Facade) -> None:
@@ -126,8 +126,7 @@ def _pass_on_refusals(package: Package, member: Row, view: WallView, facade: Fac
     for id_, entry in ledger(package, source.key).items():
         (part,) = multipolygons(shapely.intersection(from_wkb([entry["outline"]]), shown))
         if id_ not in counted and not part.is_empty:
-            values = [target.key, f"{id_}/{view.row['view_id']}", entry["class"], projected(part, step).wkb]
-            package.sql.execute("INSERT OR REPLACE INTO geofacade_generated VALUES (?, ?, ?, ?)", values)
+            enter(package, target.key, [(f"{id_}/{view.row['view_id']}", entry["class"], projected(part, step).wkb)])
 
 
 def _cameras(package: Package, views: Sequence[Row]) -> Geometries:
@@ -201,9 +200,7 @@ def _follow(package: Package, old: Row, view: WallView, facade: Facade) -> None:
     others = {row["anomaly_id"] for row in table.rows} - {row["anomaly_id"] for row in rows}
     ground = shapely.box(*json.loads(old["bounds"]))
     for id_, entry in ledger(package, source.key).items():
-        outline = shapely.from_wkb(entry["outline"])
+        (outline,) = from_wkb([entry["outline"]])
         if id_ not in others and ground.intersects(outline):
-            values = [target.key, projected(outline, step).wkb, source.key, id_]
-            package.sql.execute(
-                "UPDATE geofacade_generated SET layer = ?, outline = ? WHERE layer = ? AND id = ?", values
-            )
+            strike(package, source.key, [id_])
+            enter(package, target.key, [(id_, entry["class"], projected(outline, step).wkb)])

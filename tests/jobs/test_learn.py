@@ -69,6 +69,7 @@ def test_refresh_changes_only_classes_that_nobody_answers_for(tmp_path, out, tru
     again = geofacade.survey(VILLAGE, out, footprints=LABELS)
     assert (again["run_id"] == before[0]["run_id"]).sum() == 17
     assert again["note"].iloc[2] == "mine"
+    assert again["class"].tolist() == after["class"].tolist()  # the file has kept what it learned
 
 
 def test_spellings_are_one_class_and_rejected_buildings_are_none(out, truth):

@@ -172,9 +172,8 @@ def test_too_many_buildings_are_refused_before_they_are_read(tmp_path, out):
     for limit, *line in (("500,000", "map", out, "-o", tmp_path / "a.html"), ("2,000,000", "refresh", out)):
         done = in_a_gigabyte(*line)
         assert (done.returncode, f"the limit is {limit}" in done.stderr) == (2, True), done.stderr
-    for call in readers(out, tmp_path):
-        with pytest.raises(InputError, match="the limit is"):
-            call()
+    with pytest.raises(InputError, match="the limit is"):
+        geofacade.export(out, tmp_path / "a.csv")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory")

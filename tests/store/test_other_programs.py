@@ -2,16 +2,36 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import fiona
+import pyogrio
 import pytest
+import shapely
+from counties import HOUSES, write_village
+from editing import draw, edit, sql
+from frames import along, write_frames
+from pyproj import CRS
 from scenes import ROOFS, UTM, on_map, paint, read, write_polygons, write_raster
 from walls import wall, write_tiff
 
 import geofacade
+from geofacade.geo.measure import same_crs
+from geofacade.store.schema import BOOKKEEPING, DETECT_LAYERS, LAYERS, SURVEY_LAYERS
+from geofacade.store.transaction import writing
+
+ODD_SYSTEMS = [
+    "EPSG:4549",
+    "EPSG:32632+5773",
+    "ESRI:102025",
+    "+proj=tmerc +lon_0=118.5 +x_0=50000 +ellps=GRS80",
+    "+proj=tmerc +lon_0=117 +x_0=500000 +ellps=krass +towgs84=15.8,-154.4,-82.3",
+    'LOCAL_CS["Site grid",UNIT["metre",1]]',
+]
 
 PROMISED = {
     "buildings": (
@@ -61,17 +81,64 @@ def test_the_index_extent_and_record_are_right_and_name_no_folder(ortho, stand_i
     assert ortho.parent.name.encode() not in out.read_bytes()
 
 
-@pytest.mark.parametrize("users_own", [False, True])
-def test_gdals_validator_accepts_it(qgis_python, ortho, stand_in, out, users_own):
-    if users_own:
-        write_polygons(out, ROOFS, layer="wells", dataset_options={"VERSION": "1.2"})
+VALIDATE = """
+import sys
+from osgeo_utils.samples.validate_gpkg import check
+for path in sys.argv[1:]:
+    for fault in check(path, abort_at_first_error=False, extra_checks=True, warning_as_error=True):
+        print(path, fault)
+"""
+
+
+@pytest.mark.filterwarnings("ignore::geofacade.GeofacadeWarning")
+def test_gdals_validator_accepts_every_kind_of_file(qgis_python, stand_ins, tmp_path):
+    ortho, out, own = write_village(tmp_path / "in/a.tif"), tmp_path / "survey.gpkg", tmp_path / "own.gpkg"
+    listed = write_polygons(tmp_path / "in.geojson", HOUSES[:1], id=["R-1"], built=[1820], open=[True], share=[0.5])
+    write_polygons(own, HOUSES, layer="wells", dataset_options={"VERSION": "1.2"})
+    for path in (out, own, out):
+        geofacade.survey(ortho, path, date="2026-04-30", register=listed, **stand_ins)
+        edit(path, HOUSES[1], outline=shapely.box(25, 8, 38, 16), note="mine")
+        draw(path, shapely.box(45, 5, 50, 9))
+    frame = write_tiff(tmp_path / "frame.tif", wall())
+    geofacade.facade(frame, out, building="R-1", side="S", pixel_size=0.01)
+    geofacade.facade(write_frames(tmp_path / "frames", along(8)[2:5]), out)
+    geofacade.facade(frame, tmp_path / "walls.gpkg")
+    geofacade.compare(own, out, tmp_path / "changes.gpkg")
+    geofacade.evaluate(out, listed, tmp_path / "errors.gpkg")
+    geofacade.survey(ortho, tmp_path / "next.gpkg", previous=out, **stand_ins)
+    for number, crs in enumerate([*ODD_SYSTEMS, "EPSG:4979"]):
+        with writing(tmp_path / f"crs-{number}.gpkg", LAYERS, CRS(crs)):
+            pass
+    geofacade.detect(ortho, tmp_path / "detect.gpkg", model=stand_ins["building_model"])
+    write_village(tmp_path / "in/b.tif", 1, crs="EPSG:25832")
     for _ in range(2):
-        geofacade.survey(ortho, out, building_model=stand_in)
-    frame = write_tiff(out.with_suffix(".tif"), wall())
-    geofacade.facade(frame, out, building=read(out)[0]["building_id"], side="S", pixel_size=0.01)
-    geofacade.facade(write_tiff(out.with_name("unplaced.tif"), wall(seed=1)), out)
-    done = subprocess.run([qgis_python, "-m", "osgeo_utils.samples.validate_gpkg", out], capture_output=True, text=True)
+        geofacade.batch(tmp_path / "in", tmp_path / "county", workers=1, **stand_ins)
+    for stored in (Path(__file__).parents[1] / "stored").glob("*.gpkg"):
+        geofacade.refresh(shutil.copy(stored, tmp_path))
+    done = subprocess.run([qgis_python, "-c", VALIDATE, *tmp_path.rglob("*.gpkg")], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize("crs", [*ODD_SYSTEMS, "EPSG:4979", "EPSG:4326", "EPSG:2263"])
+def test_any_crs_is_kept_and_known_again(out, crs):
+    for layers in (DETECT_LAYERS, SURVEY_LAYERS):
+        with writing(out, layers, CRS(crs)) as package:
+            assert same_crs(package.crs(layers[0]), CRS(crs))
+    for name in ("detections", "buildings"):
+        assert same_crs(CRS(pyogrio.read_info(out, layer=name)["crs"]), CRS(crs))
+    assert len(sql(out, "SELECT DISTINCT srs_id FROM gpkg_geometry_columns")) == 2  # and the walls' plane
+
+
+def test_the_reference_names_every_layer_field_and_table():
+    page = (Path(__file__).parents[2] / "docs/geopackage.md").read_text(encoding="utf-8")
+    sections = {"buildings": page.partition("## Fields of `buildings`")[2]}
+    for layer in LAYERS:
+        (line,) = [
+            line for line in page.splitlines() if line.startswith(f"| `{layer.name}` | {layer.geometry or 'none'}")
+        ]
+        names = {re.sub("^(old|new)_", "", name) for name in layer.fields} - {"run_id", "generated_hash"}
+        assert names <= set(re.findall(r"`(\w+)`", sections.get(layer.name, line))), layer.name
+    assert all(f"`{table.split()[0]}`" in page for table in BOOKKEEPING)
 
 
 def test_qgis_shows_the_styles_and_loses_no_edit_to_a_run(qgis_python, ortho, stand_in, out):

@@ -221,3 +221,12 @@ def test_what_was_refused_on_a_mosaic_does_not_come_back_on_its_frames(tmp_path,
     with pytest.warns(geofacade.GeofacadeWarning, match="stay deleted"):
         found = [geofacade.facade(frames, out, separate=separate) for separate in (True, True, False)]
     assert [(each["delta_k"] > 1.5).sum() for each in found] == [0, 0, 0]
+
+
+def test_a_field_of_any_name_and_a_deleted_one_do_not_disturb_a_rerun(rerun, out):
+    sql(out, "ALTER TABLE buildings ADD rowid INTEGER")
+    sql(out, "ALTER TABLE buildings DROP assessor")
+    sql(out, "UPDATE buildings SET rowid = 1, assessed_condition = 'CC2' WHERE fid = 3")
+    assert geofacade.refresh(out)["priority"].notna().tolist() == [False, False, True, False, False]
+    rerun()
+    assert [(row["rowid"], row["assessor"]) for row in read(out)][1:3] == [(None, None), (1, None)]

@@ -15,6 +15,8 @@ from walls import wall, write_tiff
 
 import geofacade
 from geofacade.networks.runtime import load_model, model_path
+from geofacade.store.contents import Contents
+from geofacade.store.county import for_county, save_county
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -29,7 +31,7 @@ def features(path):
     return {name: read(path, name) for name in fiona.listlayers(path)}
 
 
-@pytest.mark.filterwarnings("ignore:The orthophoto|.*have no place|.*with no place")
+@pytest.mark.filterwarnings("ignore:The orthophoto|.*have no place")
 @pytest.mark.parametrize("stored", sorted(STORED.rglob("*.gpkg")), ids=lambda path: path.name)
 def test_a_stored_file_is_published_and_refreshed_with_nothing_lost(stored, tmp_path, out):
     before = features(shutil.copy(stored, out))
@@ -119,3 +121,16 @@ def test_a_model_of_an_earlier_format_runs(number, lacking, tmp_path):
     runtime = load_model(tmp_path / "old.onnx", workers=1, device="cpu").runtime
     assert (runtime.spec.classes, runtime.spec.recipe, bool(runtime.spec.ranges)) == (("building",), "", number == 2)
     assert number == 2 or runtime.description in ("cpu bf16", "cpu f32")
+
+
+@pytest.mark.filterwarnings("ignore:The orthophoto")
+def test_a_county_alone_grades_each_village_by_its_own_rule(folder, tmp_path):
+    geofacade.refresh(folder / "west.gpkg", major_collapse=0.5)
+    save_county(
+        folder / "county.gpkg", [for_county(Contents.read(folder / f"{name}.gpkg")) for name in ("east", "west")]
+    )
+    grades = [row["condition"] for row in read(folder / "county.gpkg")]
+    assert (geofacade.refresh(folder / "county.gpkg")["condition"].tolist(), grades[::3]) == (grades, ["CC3", "CC2"])
+    page = geofacade.report(folder / "county.gpkg", tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "In west, a roof is CC3 if 25% of it is damaged or 50% has collapsed" in page
+    assert geofacade.refresh(folder / "county.gpkg", major_collapse=0.9)["condition"].tolist()[::3] == ["CC2", "CC2"]

@@ -1,7 +1,7 @@
 // Draws a survey on a Leaflet map. Text from the survey enters the page only as text nodes.
 function showSurvey(map, data) {
   "use strict";
-  const MOST_DRAWN = 12000, VILLAGE_ZOOM = 15, words = data.words;
+  const MOST_DRAWN = 12000, VILLAGE_ZOOM = 15, ROOF_ZOOM = 18, words = data.words;
   const buildings = L.layerGroup().addTo(map), damage = L.layerGroup().addTo(map);
   const anomalies = L.layerGroup().addTo(map), imagery = L.layerGroup().addTo(map), labels = L.layerGroup();
   const drawn = new Set();
@@ -126,8 +126,8 @@ function showSurvey(map, data) {
       color: colour,
       fillColor: colour,
       fillOpacity: zoom >= 20 ? 0.06 : isLoud ? 0.55 : 0.15,
-      weight: zoom >= 18 ? 2 : building.flagged ? 1.5 : 0.6,
-      dashArray: building.reviewed || zoom < 18 ? null : "5 4",
+      weight: zoom >= ROOF_ZOOM ? 2 : building.flagged ? 1.5 : 0.6,
+      dashArray: building.reviewed || zoom < ROOF_ZOOM ? null : "5 4",
     };
   }
 
@@ -139,6 +139,9 @@ function showSurvey(map, data) {
     });
     return building;
   }
+
+  // From afar, damage would hide the colours of the buildings.
+  const showsDamage = () => map.getZoom() >= ROOF_ZOOM || !map.hasLayer(buildings);
 
   function draw() {
     const view = map.getBounds().pad(0.2), margin = 0.0015; // for a large building whose first corner is out of view
@@ -155,7 +158,7 @@ function showSurvey(map, data) {
     }
     for (const building of wanted) {
       shapesOf(building).shape.setStyle(style(building)).addTo(buildings);
-      building.patches.forEach((patch) => patch.addTo(damage));
+      building.patches.forEach((patch) => (showsDamage() ? patch.addTo(damage) : damage.removeLayer(patch)));
       drawn.add(building);
     }
     [damage, anomalies].forEach((group) => group.eachLayer((layer) => layer.bringToFront()));
@@ -239,7 +242,7 @@ function showSurvey(map, data) {
     legend.replaceChildren(
       element("summary", "", words.legend),
       ...section(buildings, words.buildings, data.legend[colouring]),
-      ...section(damage, words.roof_damage, data.legend.damage),
+      ...section(damage, words.roof_damage, showsDamage() ? data.legend.damage : []),
       ...section(anomalies, words.facade_anomalies, data.legend.anomalies, "gf-round"),
       data.notice ? "" : element("h2", "", key("none", "gf-dashed"), words.unreviewed_key),
     );
@@ -250,7 +253,7 @@ function showSurvey(map, data) {
     draw();
     explain();
   });
-  map.on("moveend", draw);
+  map.on("moveend", draw).on("zoomend", explain);
   if (data.attribution) map.attributionControl.addAttribution(html(data.attribution));
   document.documentElement.lang = data.language;
   map.fitBounds(data.bounds, { animate: false, maxZoom: 21 });
