@@ -137,7 +137,7 @@ def _under_heading(name: str, rows: Iterator[list[str]], path: Path, columns: Co
     """Find the heading, which may lie under a title, and read the rows below it that are not blank."""
     for number, heading in enumerate(islice(rows, _MOST_TITLE_ROWS), 1):
         if known := columns(heading):
-            body, cells = {}, 0
+            body, cells = dict[int, list[str]](), 0
             for below, row in enumerate(rows, number + 1):
                 if (cells := cells + max(len(row), len(heading) * any(row), 1)) > MAX_CELLS or len(body) > MAX_ROWS:
                     limits = f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells"

@@ -7,7 +7,7 @@ from geofacade.store.schema import BUILDINGS, CONDITIONS, COVERAGE, ON_ROOFS, RE
 
 CONDITION_COLOURS = {"CC3": "#d7191c", "CC2": "#fd8d3c", "CC1": "#ffe34d", "CC0": "#1a9850"}
 PLAIN_COLOUR = "#ffee00"
-_NOT_ASSESSED = {"traditional": "#ffffff", "modern": "#4dd2ff", None: "#cccccc"}  # none like the colour of a grade
+_NOT_ASSESSED = {"traditional": "#ffffff", "modern": "#4dd2ff", "": "#cccccc"}  # none like the colour of a grade
 _WRITTEN_BY_RUNS = ("confidence", "seen_fraction", "run_id", "generated_hash")
 
 
@@ -32,14 +32,14 @@ def _rules(layer: Layer) -> list[tuple[str, str, str, int]]:
             rules.append((f"{grade}: {CONDITIONS[grade]}", f"{rest[0]} AND \"condition\" = '{grade}'", colour, 120))
         rest.append('"condition" IS NULL')
     suffix, opacity = (", not assessed", 40) if layer is BUILDINGS else ("", 110)
-    colours = _NOT_ASSESSED if layer is BUILDINGS else {**layer.classes, None: PLAIN_COLOUR}
+    colours = _NOT_ASSESSED if layer is BUILDINGS else {**layer.classes, "": PLAIN_COLOUR}
     for name in layer.classes:
         label = name.replace("_", " ").capitalize() + suffix
         rules.append((label, " AND ".join([*rest, f"\"{layer.class_field}\" = '{name}'"]), colours[name], opacity))
     label = "Not assessed" if layer is BUILDINGS else "Other" if layer.classes else layer.name.capitalize()
     if layer.classes:
         rest.append(f"coalesce(\"{layer.class_field}\", '') NOT IN {tuple(layer.classes)}")
-    return [*rules, (label, " AND ".join(rest), colours[None], 40)]
+    return [*rules, (label, " AND ".join(rest), colours[""], 40)]
 
 
 def _renderer(root: Element, layer: Layer) -> None:
