@@ -23,6 +23,7 @@ from rasterio.vrt import WarpedVRT
 from geofacade.errors import InputError
 from geofacade.geo.bands import Bands
 from geofacade.geo.grid import Grid
+from geofacade.geo.overviews import are_grainy
 from geofacade.geo.remote import Url
 
 _ADDRESS = re.compile(r"[^\s'\"]*(vsicurl|https?:|%3[AF])[^\s'\"]*")
@@ -152,7 +153,8 @@ def open_sheet(source: Path | Url) -> Sheet:
                 "Assign the right one (in QGIS: Raster > Projections > Assign Projection)."
             )
         # The overviews that GDAL offers for a plain JPEG are decodings of the same stream.
-        overviews = () if warped or is_stream else tuple(dataset.overviews(1))
+        is_unfit = warped or is_stream or are_grainy(dataset, lambda level: _open(source, overview_level=level))
+        overviews = () if is_unfit else tuple(dataset.overviews(1))
         sequential = is_stream or block_bytes > _CACHE_BYTES
         return Sheet(path, url, stamp, files, grid, Bands.of(dataset), overviews, warped, sequential)
 

@@ -7,6 +7,7 @@ import rasterio
 from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
+from rasterio.enums import Resampling
 from scenes import place, write_raster
 
 from geofacade.geo import chunks, reader
@@ -69,6 +70,20 @@ def test_the_coarsest_overview_that_is_sharp_enough_is_used(tmp_path):
         with rasterio.open(path, "r+", overview_level=level) as file:
             file.write(np.full((3, *file.shape), 20 + 10 * level, np.uint8))
     assert [int(mosaic(path, resolution_m)[5, 5, 0]) for resolution_m in (0.05, 0.1, 0.2, 0.4)] == [10, 20, 30, 40]
+
+
+@pytest.mark.parametrize("compress", ["deflate", "jpeg"])
+@pytest.mark.parametrize("resampling", ["nearest", "average", "cubic", "lanczos"])
+def test_overviews_of_picked_pixels_are_passed_over(tmp_path, real_data, compress, resampling):
+    with rasterio.open(real_data / "data/ortho/kampala-b.tif") as file:
+        bands = file.read(window=((0, 1030), (0, 1101)))
+    bands[:, 400:750, 400:850] = 0  # where it looks first
+    path = write_raster(tmp_path / "a.tif", bands, place(0.05), tiled=True, compress=compress)
+    expected = mosaic(path, 0.2)
+    with rasterio.open(path, "r+") as file:
+        file.build_overviews([2, 4, 8], Resampling[resampling])
+    assert open_raster(path).sheets[0].overviews == (() if resampling == "nearest" else (2, 4, 8))
+    assert resampling != "nearest" or np.abs(mosaic(path, 0.2).astype(int) - expected).mean() < 0.5
 
 
 def test_one_stretch_serves_a_raster_that_is_nearly_all_empty(tmp_path):
