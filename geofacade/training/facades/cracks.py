@@ -1,6 +1,5 @@
 """The recipe for cracks and spalling in photographs."""
 
-import string
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,7 +8,8 @@ import numpy as np
 
 from geofacade.arrays import Array
 from geofacade.errors import InputError
-from geofacade.facades.recognition import CRACK, CRACK_CLASSES, FINE_PHOTO_PX, SOUND
+from geofacade.facades.methods.pixels import grown
+from geofacade.facades.recognition import CRACK, CRACK_CLASSES, FINE_PHOTO_PX, SOUND, SPALLING
 from geofacade.networks.architectures import task_of
 from geofacade.networks.spec import ModelSpec
 from geofacade.progress import Progress
@@ -17,16 +17,20 @@ from geofacade.training.augment import weathered
 from geofacade.training.chips import Chip
 from geofacade.training.course import Course
 from geofacade.training.facades.class_loss import ClassLoss
+from geofacade.training.facades.drawn import between
 from geofacade.training.facades.legend import Legend
-from geofacade.training.facades.masonry import with_masonry
+from geofacade.training.facades.lettering import letter
+from geofacade.training.facades.masonry import bond, with_masonry
 from geofacade.training.facades.outlining import Exam
 from geofacade.training.facades.plates import Plate, by_role, cut, material, read_plates
 from geofacade.training.implants.canvas import one_of
 from geofacade.training.recipes import Settings
+from geofacade.training.roof_painter import noise
 from geofacade.training.starting import Start
 
 _SOUND_SHARE = 0.33
-_SOUND, _CRACK = map(CRACK_CLASSES.index, (SOUND, CRACK))
+_SIGN_SHARE = 0.17
+_SOUND, _CRACK, _SPALLING = map(CRACK_CLASSES.index, (SOUND, CRACK, SPALLING))
 
 
 def train_cracks(
@@ -83,7 +87,9 @@ def _chips(plates: Sequence[Plate], side_px: int) -> Callable[[np.random.Generat
         return np.ascontiguousarray(np.rot90(rgb, turns)), np.ascontiguousarray(np.rot90(codes, turns))
 
     def one(rng: np.random.Generator) -> Chip:
-        if sound and rng.random() < _SOUND_SHARE:
+        if rng.random() < _SIGN_SHARE:
+            rgb, codes = _sign(side_px, rng)
+        elif sound and rng.random() < _SOUND_SHARE:
             rgb, codes = cut(*one_of(sound, rng).load(), side_px, (0.7, 1.4) if rng.random() < 0.5 else (1.4, 3), rng)
             if outlined and rng.random() < 0.25:  # or the network would learn that only close-ups have cracks
                 _carry_crack(*close_up(outlined, rng), rgb, codes)
@@ -92,8 +98,11 @@ def _chips(plates: Sequence[Plate], side_px: int) -> Callable[[np.random.Generat
             rgb = with_masonry(rgb, rng) if rng.random() < 0.15 else rgb
             if sound and rng.random() < 0.2:
                 _hang_up(cut(*one_of(sound, rng).load(), side_px, (0.7, 2), rng)[0], rgb, codes, rng)
-        if rng.random() < 0.15:
-            _letter(rgb, codes, rng)
+        if rng.random() < 0.04:
+            _overgrow(rgb, codes, rng)
+        if rng.random() < 0.1 and not (codes == _SPALLING).any():
+            ink = letter(rgb, rng)
+            codes[grown(ink, 2) | (grown(ink, 12) & (codes != _CRACK))] = _SOUND
         return Chip(weathered(rgb, rng), codes)
 
     return one
@@ -107,25 +116,26 @@ def _hang_up(source: Array, rgb: Array, codes: Array, rng: np.random.Generator) 
     rgb[mask > 0], codes[mask > 0] = source[mask > 0], _SOUND
 
 
-def _letter(rgb: Array, codes: Array, rng: np.random.Generator) -> None:
-    """Add a sign: a word, or a row or a column of characters made of strokes."""
-    mask, size, start = np.zeros_like(codes), rng.uniform(12, 60), rng.uniform(-0.1, 0.8, 2) * len(codes)
-    width = max(round(size * rng.uniform(0.04, 0.12)), 1)
-    if rng.random() < 0.5:
-        word = "".join(rng.choice(list(string.ascii_letters + string.digits + "   "), 12))
-        cv2.putText(
-            mask, word, (start + (0, size)).astype(int).tolist(), int(rng.integers(8)), size / 30, (255,), width
-        )
-    else:
-        step = 1.3 * size * np.eye(2)[rng.integers(2)]
-        for corner in start + step * np.arange(rng.integers(1, 4))[:, None]:
-            for ends in rng.random((rng.integers(6, 15), 2, 2)):
-                axis = rng.integers(3)
-                ends[1] = np.where(np.arange(2) == axis, ends[0], ends[1])  # most strokes are level or upright
-                cv2.polylines(mask, [(corner + size * ends).astype(np.int32)], False, (255,), width, cv2.LINE_AA)
-    share = cv2.GaussianBlur(mask, (0, 0), 0.6)[..., None] / 255
-    rgb[...] = rgb + share * (rng.uniform(0, 70 if rng.random() < 0.7 else 255, 3) - rgb)
-    codes[cv2.dilate(mask, np.ones((5, 5), np.uint8)) > 0] = _SOUND
+def _sign(side_px: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Draw lettering on whitewash, tiles or bricks, where nothing else tells the network that all is sound."""
+    shape = side_px, side_px
+    light = 1 + sum(noise(shape, grain, rng) * between(0.004, 0.04, rng) for grain in (1, 6, 40))
+    if rng.random() < 0.7:
+        joints, bricks = bond(shape, between(4, 30, rng), rng)
+        light = light * (1 - rng.uniform(0.1, 0.6) * joints + rng.uniform(0, 0.05) * bricks)
+    rgb = (light[..., None] * rng.uniform(110, 230) * rng.normal(1, 0.03, 3)).clip(0, 255).astype(np.uint8)
+    letter(rgb, rng)
+    return rgb, np.full(shape, _SOUND, np.uint8)
+
+
+def _overgrow(rgb: Array, codes: Array, rng: np.random.Generator) -> None:
+    """Hide a part of a picture behind leaves, which are as rough as spalling."""
+    shape = codes.shape
+    light = sum(noise(shape, between(grain, 2 * grain, rng), rng) * rng.uniform(0.2, 0.5) for grain in (1, 3, 12))
+    tint = np.array([rng.uniform(0.6, 1.05), 1, rng.uniform(0.35, 0.75)]) * rng.uniform(40, 110)
+    hues = 1 + noise(shape, 20, rng)[..., None] * np.array([0.12, 0, 0.08])
+    mask = noise(shape, 90, rng) + 0.3 * light > rng.uniform(-1.2, 0.5)
+    rgb[mask], codes[mask] = (np.exp(light)[..., None] * tint * hues).clip(0, 255)[mask], _SOUND
 
 
 def _carry_crack(source: Array, source_codes: Array, rgb: Array, codes: Array) -> None:

@@ -1,7 +1,6 @@
 """Labelled pictures of walls at a network's scale, kept on disk, and cuts of them at random."""
 
 import hashlib
-import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 import shapely
-from PIL import Image, ImageOps
 
 from geofacade.arrays import Array
 from geofacade.errors import InputError
@@ -20,6 +18,7 @@ from geofacade.facades.methods.pixels import continued
 from geofacade.inference.pictures import resized
 from geofacade.labels.importers import read_photos
 from geofacade.labels.photos import Photo, Role, blaming
+from geofacade.labels.pixels import as_rgb
 from geofacade.labels.splits import roles_of
 from geofacade.training.course import Material
 from geofacade.training.facades.drawn import between
@@ -73,8 +72,6 @@ def read_plates(
 
 
 def _pixels(photo: Photo, *, thermal: bool) -> Array:
-    if photo.picture is None:
-        raise ValueError("the picture was not found in or beside the folder of its labels")
     if thermal and isinstance(photo.picture, Path):
         try:
             picture = open_thermogram(photo.picture, Reading())
@@ -83,10 +80,7 @@ def _pixels(photo: Photo, *, thermal: bool) -> Array:
         else:
             values = picture.read((0, 0, *picture.size))
             return continued(values, np.isfinite(values))
-    with Image.open(io.BytesIO(photo.picture) if isinstance(photo.picture, bytes) else photo.picture) as image:
-        if image.mode in ("I", "I;16", "F"):
-            raise ValueError("it has more than 8 bits, and this recipe learns from photographs")
-        return np.array(ImageOps.exif_transpose(image).convert("RGB"))
+    return np.array(as_rgb(photo))
 
 
 def by_role(plates: Sequence[Plate], counts: Callable[[Plate], bool], what: str) -> list[list[Plate]]:
