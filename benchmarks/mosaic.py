@@ -1,4 +1,4 @@
-"""Score and time `mosaic` on the real house, and on simulated walls of up to 500 frames. See docs/mosaic.md."""
+"""Score `mosaic` on the real house. See docs/mosaic.md."""
 
 import argparse
 import json
@@ -8,7 +8,6 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from speed import GEOFACADE, measure
 from tables import table
 
 import geofacade
@@ -16,18 +15,9 @@ from geofacade.facades.mosaic.frames import mapped
 from geofacade.facades.mosaic.lens import Lens
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from frames import along, drawn_wall, write_frames
 from house import COUNTS, House
 
 FITS = {"Four points": ("P1", "P3", "P4", "P6"), "Two points, and the wall's lines": ("P4", "P6")}
-PEER = """
-import sys, cv2, rasterio
-frames = [rasterio.open(path).read(1) for path in sys.argv[2:]]
-frames = [cv2.cvtColor(cv2.equalizeHist(cv2.normalize(f, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)), 8) for f in frames]
-stitcher = cv2.Stitcher.create(cv2.Stitcher_SCANS)
-status, picture = stitcher.stitch(frames)
-print(len(stitcher.component()) if status == 0 else 0)
-"""
 
 
 def scored(house, work, names, calibration, implant):
@@ -51,19 +41,9 @@ def main():
     parser.add_argument("work", type=Path)
     work, house = parser.parse_args().work, House(Path(os.environ["GEOFACADE_DATA"]))
     work.mkdir(parents=True, exist_ok=True)
-    output, counts = work / "mosaic.tif", [f"--{name}={value}" for name, value in COUNTS.items()]
-    runs = {"45 real frames": measure([*GEOFACADE, "mosaic", house.folder, "-o", output, *counts], output)}
-    print(runs["45 real frames"][2])
-    runs["OpenCV's Stitcher"] = measure(
-        [sys.executable, "-c", PEER, output, *sorted(house.folder.glob("*.tiff"))], output
-    )
-    print("Frames that the Stitcher joined:", runs["OpenCV's Stitcher"][2])
-    for count in (125, 250, 500):
-        if not (folder := work / str(count)).exists():
-            write_frames(folder, along(count, step_m=0.5), drawn_wall(length_m=count // 2 + 3))
-        runs[f"{count} simulated frames"] = measure([*GEOFACADE, "mosaic", folder, "-o", output], output)
-        print(runs[f"{count} simulated frames"][2].splitlines()[0])
-    table(["", "Seconds", "Peak GB"], [(name, f"{s:.1f}", f"{gb:.2f}") for name, (s, gb, _) in runs.items()])
+    done = geofacade.mosaic(house.folder, work / "mosaic.tif", **COUNTS)
+    removed = np.ptp(list(done.drift.values())), done.vignetting, done.overlap_before, done.overlap_after
+    table(["Frames joined", "Drift, K", "Vignetting", "Overlaps before", "After"], [(len(done.drift), *removed)])
 
     implant = house.write_implanted(work / "implanted")
     rows = [

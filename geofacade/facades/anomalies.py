@@ -9,14 +9,14 @@ import shapely
 from geofacade.arrays import groups_of
 from geofacade.facades.conditions import Conditions
 from geofacade.facades.form import Form
-from geofacade.facades.methods.pixels import edge_of, grown, padded, quantile
-from geofacade.facades.methods.view import OPENINGS, Marked, View
+from geofacade.facades.methods.pixels import edge_of, padded, quantile
+from geofacade.facades.methods.view import Marked, View
 from geofacade.geo.outlines import overlaps, trace
 from geofacade.geo.tiles import Tiling
 from geofacade.inference.findings import Findings
 from geofacade.inference.stitch import stitch
 
-_NEAR_PX = 6
+_MARGIN_PX = 7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +30,7 @@ class Piece:
     """Pieces of one anomaly have the same."""
     claim: str | None
     is_linear: bool | None = None
+    is_doubted: bool = False
     mean: float = 0.0
     reference: float = 0.0
     peak: float = 0.0
@@ -54,15 +55,12 @@ class Anomaly:
 
 def measured(view: View, marked: Marked, corner: Sequence[int]) -> list[Piece]:
     """Measure a tile's marks, and outline them from the tile's corner."""
-    given = [mask for name, mask in (view.components or {}).items() if name in OPENINGS]
-    openings = np.logical_or.reduce(given) if given else None
     patches = ((mask, x + corner[0], y + corner[1]) for mask, x, y in (mark.patch for mark in marked.marks))
     pieces = []
     for mark, outline in zip(marked.marks, trace(patches), strict=True):
-        mask, where = padded(mark.patch, _NEAR_PX + 1, view.values.shape)
-        contrast, edge = view.fine[where] - marked.reference[where], mask & ~grown(mask, -1)
+        mask, where = padded(mark.patch, _MARGIN_PX, view.values.shape)
+        contrast = view.fine[where] - marked.reference[where]
         mean, reference = (view.level + float(each[where][mask].mean()) for each in (view.filled, marked.reference))
-        at_opening = np.zeros(1) if openings is None or not edge.any() else grown(openings[where], _NEAR_PX)[edge]
         piece = Piece(
             outline=outline,
             component=mark.component,
@@ -70,11 +68,12 @@ def measured(view: View, marked: Marked, corner: Sequence[int]) -> list[Piece]:
             label=int(mean > reference),
             claim=mark.claim,
             is_linear=mark.is_linear,
+            is_doubted=mark.is_doubted,
             mean=mean,
             reference=reference,
             peak=quantile(contrast[mask], 0.99 if mean > reference else 0.01),
             sharpness=edge_of(mask, contrast, marked.examined[where]),
-            along=float(at_opening.mean()),
+            along=view.along_openings(mark.patch),
         )
         pieces.append(piece)
     return pieces
@@ -109,8 +108,9 @@ def joined(
         sign = 1 if mean > reference else -1
         name = main.claim
         if conditions:
-            name = conditions.allowed(main.claim, sign) or conditions.cause(
-                sign=sign, form=Form.of(outline), sharpness=edge, along=along, is_linear=main.is_linear
+            form, is_doubted = Form.of(outline), all(piece.is_doubted for piece in own)
+            name = conditions.allowed(main.claim, sign=sign, form=form, sharpness=edge) or conditions.cause(
+                sign=sign, form=form, sharpness=edge, along=along, is_linear=main.is_linear, is_doubted=is_doubted
             )
         assert name
         anomaly = Anomaly(

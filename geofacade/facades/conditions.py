@@ -24,6 +24,7 @@ _RANGES = {
     "hours_since_sun": (0, 10_000, "hours"),
 }
 SOFT, _SHARP = 0.14, 0.17
+_TOO_SHARP_FOR_A_VOID = 0.22
 _DAMP_PX = 14
 _ALONG_AN_OPENING = 0.33
 
@@ -94,19 +95,24 @@ class Conditions:
         stated = asdict(self)
         return {"conditions": stated.pop("weather"), **stated, "limits": self.limits}
 
-    def allowed(self, claim: str | None, sign: int) -> str | None:
-        """Return the class that a network gives an anomaly, if these conditions could show such a one."""
+    def allowed(self, claim: str | None, *, sign: int, form: Form, sharpness: float) -> str | None:
+        """Return the class that a network gives an anomaly, if it could be one under these conditions."""
         is_driven, is_sunlit = sign == self.loss_sign, self.weather == "sunlit"
         could_show = {
-            "seepage": sign < 0 < self.loss_sign,
+            "seepage": sign < 0 < self.loss_sign and not form.is_box,
             "crack": is_driven,
-            "hollow": is_driven and is_sunlit,
+            "hollow": is_driven and is_sunlit and sharpness < _TOO_SHARP_FOR_A_VOID,
             "detachment": is_driven and is_sunlit and not self.inside,
         }
         return claim if could_show.get(claim or "") else None
 
-    def cause(self, *, sign: int, form: Form, sharpness: float, along: float, is_linear: bool | None) -> str:
-        """Return the class of an anomaly. `along` is the share of its edge that lies at a window or a door."""
+    def cause(
+        self, *, sign: int, form: Form, sharpness: float, along: float, is_linear: bool | None, is_doubted: bool
+    ) -> str:
+        """Return the class of an anomaly. `along` is the share of its edge that lies at a window or a door.
+
+        Where a network has seen no defect, a thin line is taken for a joint and a round spot for a panel or a vent.
+        """
         plain, is_driven, is_sunlit = "warm" if sign > 0 else "cold", sign == self.loss_sign, self.weather == "sunlit"
         if self.weather is None:
             return plain
@@ -115,11 +121,11 @@ class Conditions:
         if is_driven and not is_sunlit and along > _ALONG_AN_OPENING:
             return "air_leak"
         if form.is_line and not (form.is_band or form.is_straight) and sharpness > _SHARP / 2:
-            return "crack" if is_driven else plain
+            return "crack" if is_driven and not is_doubted else plain
         if form.is_band and is_driven:
             return plain if is_sunlit else "thermal_bridge"
         if not is_driven:  # only evaporation cools a wall against the flow of heat, and a shadow has sharp edges
-            is_damp = sharpness < SOFT and form.width > _DAMP_PX and not form.is_box
+            is_damp = sharpness < SOFT and form.width > _DAMP_PX and not (form.is_box or (is_doubted and form.is_round))
             return "seepage" if sign < 0 and is_damp else plain
         if is_sunlit:
             return "detachment" if sharpness > _SHARP and not form.is_box and not self.inside else "hollow"

@@ -55,3 +55,8 @@ class Form:
     def is_box(self) -> bool:
         """Whether it has the shape of a window or a door."""
         return self.fill > 0.85 and self.length < 5 * self.breadth
+
+    @property
+    def is_round(self) -> bool:
+        """Whether it is about as even as a disc or a square."""
+        return self.fill > 0.74 and self.length < 1.5 * self.breadth

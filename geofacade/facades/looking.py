@@ -16,6 +16,8 @@ from geofacade.facades.files.photographs import Photograph
 from geofacade.facades.files.thermogram import Thermogram
 from geofacade.facades.methods.choice import Choice
 from geofacade.facades.methods.pixels import grown, padded
+from geofacade.facades.methods.plainness import without_plain_patches
+from geofacade.facades.methods.softness import soft_patches
 from geofacade.facades.methods.view import WALL, Method, View
 from geofacade.facades.models import Networks
 from geofacade.facades.recognition import CRACK, SPALLING, Parts
@@ -90,6 +92,16 @@ def recogniser(subject: Subject, networks: Networks) -> Recogniser:
     return with_photo
 
 
+def parts_of(view: View, recognise: Recogniser) -> tuple[Parts, bool | None]:
+    """Tell a thermogram's parts. Plain patches and soft patterns, which mislead the network, are wall."""
+    parts, is_registered = recognise(view.small)
+    if (flattened := without_plain_patches(view, recognition.certainty_of(parts))) is not None:
+        parts, is_registered = recognise(flattened)
+    soft, parts = soft_patches(view, recognition.certainty_of(parts)), dict(parts)
+    parts["window"] = parts["window"] + parts.pop("opening")  # air leaks along a round one too
+    return {name: np.where(soft, np.float32(name == WALL), chance) for name, chance in parts.items()}, is_registered
+
+
 def view_of(tile: Tile, loss_sign: int) -> View:
     """Return a thermogram's tile as methods take it."""
     picture = tile.subject.picture
@@ -116,7 +128,7 @@ def _thermogram(tile: Tile, *, method: Method, recognise: Recogniser | None, los
     if np.count_nonzero(view.valid) < 256:
         return Seen([], view.valid, np.zeros_like(view.valid))
     if recognise:
-        parts, is_registered = recognise(view.small)
+        parts, is_registered = parts_of(view, recognise)
         view = recognition.with_parts(view, parts)
     marked = method(view)
     return Seen(measured(view, marked, tile.window[:2]), view.valid, marked.examined, is_registered)

@@ -9,7 +9,6 @@ from geofacade.arrays import Array
 from geofacade.facades.components import OTHER
 from geofacade.facades.inputs import whole_scene
 from geofacade.facades.methods.pixels import warped
-from geofacade.facades.methods.softness import soft_patches
 from geofacade.facades.methods.view import OPENINGS, WALL, View
 from geofacade.facades.registration import register
 from geofacade.inference.pictures import chances, resized
@@ -72,10 +71,13 @@ def numbers_of(parts: Parts, size: tuple[int, int]) -> Array:
     return numbers
 
 
+def certainty_of(parts: Parts) -> Array:
+    """Return a thermogram's chance to be wall of either kind."""
+    return np.asarray(parts[WALL] + parts["filler"])
+
+
 def with_parts(view: View, parts: Parts) -> View:
     """Return a view with a mask of each part that is examined."""
-    soft = soft_patches(view, parts[WALL] + parts["filler"])
-    parts = {name: np.where(soft, np.float32(name == WALL), parts[name]) for name in _EXAMINED}
     size, shown = view.values.shape[::-1], [name for name in _EXAMINED if parts[name].max() > 0.5]
     masks = {name: cv2.resize(parts[name], size) > 0.5 for name in shown}
-    return view.with_recognised(masks, cv2.resize(parts[WALL] + parts["filler"], size))
+    return view.with_recognised(masks, cv2.resize(certainty_of(parts), size))

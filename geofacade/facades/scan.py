@@ -11,6 +11,7 @@ import numpy as np
 import shapely
 
 from geofacade.arrays import Array
+from geofacade.errors import InputError
 from geofacade.facades.anomalies import Anomaly, Piece, joined
 from geofacade.facades.files.photographs import Photograph
 from geofacade.facades.looking import Looking, Seen
@@ -19,6 +20,8 @@ from geofacade.geo.outlines import multipolygons
 from geofacade.geo.tiles import Tiling
 from geofacade.progress import Progress, silent
 from geofacade.workers import in_parallel
+
+MAX_FINDINGS = 100_000
 
 _PREVIEW_PX = 2048
 
@@ -53,11 +56,16 @@ def examine(
     jobs = ((look, tile) for subject in subjects for look in [looking.at(subject)] for tile in tiles_of(subject))
     progress("Examining", 0, 100 * count)
     with closing(in_parallel(lambda job: _work(*job), jobs, workers)) as results:
-        before = 0
+        before = found = 0
         for subject, own in groupby(results, lambda result: result.subject):
             done, share = [], 100 * max(len(subject.members), 1)
             for result in own:
                 done.append(result)
+                if (found := found + len(result.pieces)) > MAX_FINDINGS:
+                    raise InputError(
+                        f"{subject.picture.path} takes this run past the limit of {MAX_FINDINGS:,} findings. Check "
+                        "that it shows a wall, or examine less at a time."
+                    )
                 progress("Examining", before + share * len(done) // len(result.tiling), 100 * count)
             before += share
             yield _whole(subject, done, looking)

@@ -34,7 +34,7 @@ def bearing(side: str | float) -> float:
         return 45.0 * _POINTS.index(point)
     try:
         if abs(degrees := float(word)) <= 360:
-            return degrees % 360
+            return degrees % 360 % 360  # the least below 0 rounds to 360
     except ValueError:
         pass
     raise InputError(f"--side is {side!r}. Give the way that the wall faces: N, NE, E and so on, or degrees.")

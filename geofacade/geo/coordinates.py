@@ -19,6 +19,8 @@ _HEADINGS: dict[Axis, str] = {
     "wkt": r"wkt|geometry|geom",
 }
 _NOISE = r"\(.*\)|\[.*\]|coordinates?|coord|point|gps|wgs ?84|decimal|degrees|deg|utm|(?<=[ _])(m|dd)$|[\W_]"
+_LONGEST = 200
+_FARTHEST = 1e9  # a Gauss-Krüger easting with its zone has eight digits
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _ANGLE = re.compile(
     rf"([NSEW]|[东西]经|[南北]纬)?(-?)({_NUMBER})"
@@ -32,7 +34,7 @@ def axis_of(heading: str) -> Axis | None:
     >>> [axis_of(name) for name in (" Longitude (°E)", "POINT_Y", "纬度", "Easting m", "max", "Long wall")]
     ['lon', 'y', 'lat', 'x', None, None]
     """
-    word = re.sub(_NOISE, "", unicodedata.normalize("NFKD", heading).lower().strip())
+    word = re.sub(_NOISE, "", unicodedata.normalize("NFKD", heading[:_LONGEST]).lower().strip())
     return next((axis for axis, names in _HEADINGS.items() if re.fullmatch(names, word)), None)
 
 
@@ -42,7 +44,13 @@ def coordinate(text: str) -> float:
     >>> [round(coordinate(t), 3) for t in ("6 651 400,25", "6,651,400.25", "−3,5", "27°37'48\\" S", "E118.5")]
     [6651400.25, 6651400.25, -3.5, -27.63, 118.5]
     """
-    text = re.sub(r"\s", "", unicodedata.normalize("NFKC", text)).replace("−", "-").removeprefix("'").removesuffix("m")
+    bare = re.sub(r"\s", "", unicodedata.normalize("NFKC", text)).replace("−", "-").removeprefix("'").removesuffix("m")
+    if len(bare) > _LONGEST or not abs(value := _value(bare)) < _FARTHEST:
+        raise ValueError(bare[:40])
+    return value
+
+
+def _value(text: str) -> float:
     if angle := _ANGLE.fullmatch(text):
         before, minus, *parts, after = angle.groups("")
         degrees, minutes, seconds = (float(part.replace(",", ".") or 0) for part in parts)

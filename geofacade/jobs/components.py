@@ -17,7 +17,7 @@ from geofacade.facades.components import NUMBERED
 from geofacade.facades.files.opening import Kind
 from geofacade.facades.files.photographs import Photograph
 from geofacade.facades.files.radiometry import Reading
-from geofacade.facades.looking import colours_of, recogniser, view_of
+from geofacade.facades.looking import colours_of, parts_of, recogniser, view_of
 from geofacade.facades.methods.view import WALL
 from geofacade.facades.models import Networks
 from geofacade.facades.plane import Scaling
@@ -94,7 +94,8 @@ def components(
             mask.putpalette(_COLOURS)
             mask.save(partial, "PNG")
         else:
-            name = os.path.relpath(source, target.parent) if source.anchor == target.anchor else source.name
+            full, folder = picture.path.resolve(), target.resolve().parent
+            name = Path(os.path.relpath(full, folder) if full.anchor == folder.anchor else full).as_posix()
             partial.write_text(json.dumps(_labelme(numbers, picture.shown_size or picture.size, name)))
     counts = cv2.calcHist([numbers], [0], None, [len(NUMBERED)], [0, len(NUMBERED)]).ravel() / numbers.size
     shares = {name: round(share, 3) for name, share in zip(NUMBERED, counts.tolist(), strict=True) if share >= 0.0005}
@@ -109,12 +110,12 @@ def _numbers(subject: Subject, networks: Networks) -> Array:
     numbers, recognise = np.zeros((height, width), np.uint8), recogniser(subject, networks)
     for tile in tiles_of(subject):
         if isinstance(subject.picture, Photograph):
-            pixels, shown = colours_of(tile)
+            rgb, shown = colours_of(tile)
+            parts, is_registered = recognise(rgb)
         elif (shown := (view := view_of(tile, 0)).valid).any():
-            pixels = view.small
+            parts, is_registered = parts_of(view, recognise)
         else:
             continue
-        parts, is_registered = recognise(pixels)
         warn_of_unregistered([subject.picture.path.name] * (is_registered is False))
         names = (WALL if name == "filler" else name for name in parts)
         table = np.array([NUMBERED.index(name) if name in NUMBERED else 0 for name in names], np.uint8)

@@ -1,6 +1,7 @@
 """What each method marks, and the class that the conditions give it."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -66,6 +67,10 @@ def test_a_sound_wall_gives_nothing(name, run, out):
         (PATCH, 1.05, 4),
         (PATCH, 15, 4),
         (shapely.box(200, 150, 300, 210), 3, 3),
+        (shapely.box(200, 150, 300, 210), 3, 0.1),
+        (PATCH, 3, 0.1),
+        (BAND, 2, 1),
+        (shapely.box(0, 190, 560, 214), 2, 1),
         (shapely.box(0, 330, 560, 400), -2, 8),
         (BAND | shapely.box(100, 0, 122, 400) | shapely.box(400, 0, 422, 400), 2, 4),
     ],
@@ -94,10 +99,18 @@ def test_classes_follow_the_conditions(conditions, inside, sign, classes, run):
     assert [on(found, shape)["class"] for shape, _ in DEFECTS] == classes
 
 
-def test_a_sharp_box_is_a_window_unless_it_is_outlined_as_wall(run, tmp_path):
-    celsius = wall([(box := shapely.box(200, 150, 300, 210), 3)], soft_px=0.1)
-    assert run(celsius).empty
-    assert_same(in_pixels(run(celsius, components=write_labelme(tmp_path / "a.json", [("wall", ALL)]))), [box], 0.88)
+def test_a_sharp_box_is_found_beside_a_window(run):
+    box = shapely.box(60, 200, 160, 260)
+    found = run(with_window(wall([(box, 3)], soft_px=0.5), WINDOW), conditions="heating")
+    assert_same(in_pixels(found), [box], 0.88)
+
+
+def test_real_joints_panels_and_vents_are_no_cracks_and_no_damp(real_data, out):
+    names = [f"campus/DJI_{number:04}_T" for number in (464, 500, 543, 597, 600, 627, 639)] + ["masonry/DJI_0536"]
+    frames = [shutil.copy(real_data / f"data/thermal/{name}.jpg", out.parent) for name in names]
+    with pytest.warns(GeofacadeWarning, match="no degrees"):
+        classes = set(geofacade.facade(frames, out, conditions="heating", separate=True)["class"])
+    assert ("cold" in classes, classes & {"crack", "seepage"}) == (True, set())
 
 
 def test_rising_damp_is_seepage_and_a_bush_is_not(run):
@@ -135,6 +148,14 @@ def test_a_leak_lies_along_a_window_however_that_is_outlined(form, run, tmp_path
     assert iou(in_pixels(found)[0], leak - WINDOW) > (
         0.35 if form == "none" else 0.7
     )  # unaided, it takes in the warm frame
+
+
+def test_a_leak_along_a_round_opening(run):
+    opening = shapely.Point(280, 200).buffer(36)
+    celsius = wall([(shapely.Point(280, 165).buffer(34) & opening.buffer(18), 2.5)])
+    for shape, level in ((opening, 4.5), (opening.buffer(-9), 1)):
+        celsius[burnt([shape], (0, 0, *SIZE[::-1]))] = level
+    assert run(celsius, conditions="heating")["class"].tolist() == ["air_leak"]
 
 
 def test_a_mask_among_the_frames_is_no_frame(tmp_path, out):
@@ -178,9 +199,8 @@ def test_a_mask_that_does_not_fit_is_refused(mask, cause, run, tmp_path):
         ("hollow", "sunlit", {BAND: "hollow", PATCH: "hollow"}),
     ],
 )
-def test_the_papers_methods(method, conditions, expected, run, tmp_path):
-    given = write_labelme(tmp_path / "a.json", [("wall", ALL)]) if method == "component" else None
-    found = run(wall(soft_px=2) - wall([], noise=0) + 6, method=method, conditions=conditions, components=given)
+def test_the_papers_methods(method, conditions, expected, run):
+    found = run(wall(soft_px=2) - wall([], noise=0) + 6, method=method, conditions=conditions)
     assert_same(in_pixels(found), list(expected), 0.55 if method == "bridge" else 0.7)  # it takes in the flanks
     assert [(on(found, shape)["class"], on(found, shape)["method"]) for shape in expected] == [
         (c, method) for c in expected.values()

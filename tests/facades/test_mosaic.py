@@ -1,4 +1,5 @@
 import json
+import warnings
 
 import cv2
 import numpy as np
@@ -156,6 +157,18 @@ def test_a_wall_with_no_lines_is_not_distorted_and_keeps_its_crack(tmp_path, out
     with pytest.warns(GeofacadeWarning, match="may not be face-on"):
         done = geofacade.mosaic(tmp_path, tmp_path / "wall.tif")
     assert (done.height, done.width) == pytest.approx(whole.shape[:2], abs=6)
+
+
+@pytest.mark.parametrize("how", ["blurred", "turned"])
+def test_frames_of_a_small_sensor_and_of_a_camera_held_upright_are_joined(how, tmp_path):
+    rng = np.random.default_rng(0)
+    for number, camera in enumerate(CAMERAS[2:6]):
+        celsius = camera.frame(drawn_wall())
+        small = cv2.GaussianBlur(cv2.resize(celsius, (120, 96), interpolation=cv2.INTER_AREA), (0, 0), 0.7)
+        blurred = cv2.resize(small + 0.05 * rng.standard_normal(small.shape, np.float32), SIZE, interpolation=2)
+        write_tiff(tmp_path / f"{number}.tif", blurred if how == "blurred" else np.rot90(celsius, number % 2))
+    with warnings.catch_warnings(action="ignore", category=GeofacadeWarning):
+        assert geofacade.mosaic(tmp_path, tmp_path / "a.tiff").left_out == []
 
 
 def test_a_close_up_is_not_reduced_to_the_scale_of_the_whole(tmp_path):

@@ -14,6 +14,8 @@ from walls import CRACK, DAMP, in_pixels, on, photograph, wall, write_labelme, w
 
 import geofacade
 from geofacade import GeofacadeWarning, InputError
+from geofacade.facades.files.opening import open_frames
+from geofacade.facades.files.radiometry import Reading
 
 FOOT = {"wall": (500_000, 6_651_400, 500_005.6, 6_651_400), "crs": "EPSG:32632", "pixel_size": 0.01}
 
@@ -82,11 +84,11 @@ def test_a_mosaic_of_photographs_has_no_seams(tmp_path, out):
     assert_is_the_crack(geofacade.facade(tmp_path / "a.tif", out), crack)
 
 
-def test_a_grey_photograph_can_be_told_and_its_first_findings_go(tmp_path, out):
+def test_a_grey_photograph_is_known_as_one_and_its_first_findings_go(tmp_path, out):
     Image.fromarray(photograph()).convert("L").save(path := tmp_path / "grey.png")
     with pytest.warns(GeofacadeWarning, match="no degrees"):
-        assert geofacade.facade(path, out).attrs["views"][0]["kind"] == "grey picture"
-    assert_is_the_crack(geofacade.facade(path, out, kind="photo"))
+        assert geofacade.facade(path, out, kind="thermal").attrs["views"][0]["kind"] == "grey picture"
+    assert_is_the_crack(geofacade.facade(path, out))
     assert [len(read(out, layer)) for layer in ("views", "facade_anomalies", "facade_outlines")] == [1, 1, 1]
 
 
@@ -162,3 +164,17 @@ def test_real_cracks_are_found_and_real_sound_facades_are_quiet(real_data, tmp_p
     )
     assert found.loc[found["class"] == "crack", "source"].nunique() >= 14
     assert len(false) <= 1
+
+
+def test_real_grey_photographs_and_thermograms_are_told_apart(real_data, tmp_path):
+    photos = [tmp_path / path.name for path in sorted(real_data.glob("data/facade/cracks/images/val/*"))[::20]]
+    for path in photos:
+        Image.open(real_data / "data/facade/cracks/images/val" / path.name).convert("L").save(path)
+    paths = [*photos, *sorted(real_data.glob("data/thermal/campus/*_T.jpg"))[::3]]
+    kinds = [picture.kind for picture in open_frames([[path] for path in paths], paths, Reading(), "auto")]
+    assert kinds == ["photograph"] * 10 + ["grey picture"] * 20
+
+
+def test_real_chinese_lettering_is_no_spalling(real_data, out):
+    photos = [real_data / f"data/thermal/campus/DJI_0{number}_V.jpg" for number in (576, 579, 591, 597, 618)]
+    assert geofacade.facade(photos, out, separate=True).empty

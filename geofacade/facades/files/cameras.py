@@ -13,7 +13,7 @@ from PIL import Image, JpegImagePlugin
 from geofacade.arrays import Array
 from geofacade.errors import InputError
 from geofacade.facades.files.radiometry import ZERO_C_IN_K, Optics, Reading, as_celsius
-from geofacade.facades.files.shot import read_shot
+from geofacade.facades.files.shot import DAMAGE, read_shot
 from geofacade.facades.files.thermogram import NotThermalError, Thermogram, upright
 
 _TESTO = "Testo's", "In IRSoft, export its temperatures as XLSX."
@@ -46,7 +46,7 @@ def read_camera_file(path: Path, reading: Reading) -> Thermogram | None:
         image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
         if any(name == "APP1" and block.startswith(b"FLIR\0") for name, block in image.applist):
             return _flir(path, data, image, reading)
-    except (OSError, ValueError, KeyError, IndexError, SyntaxError, struct.error, ArithmeticError) as error:
+    except DAMAGE as error:
         raise InputError(f"{path} is damaged or cut short ({error}). Copy it from the camera again.") from error
     counts = b"".join(block for name, block in image.applist if name == "APP3")
     return _dji(path, counts, image.size, reading) if len(counts) / 2 in _DJI_SENSORS else None

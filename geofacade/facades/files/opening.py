@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -36,11 +37,12 @@ def _existing(source: Path) -> Path:
     return path
 
 
-def open_thermogram(source: Path, reading: Reading) -> Thermogram:
+def open_thermogram(source: Path, reading: Reading, *, may_be_photo: bool = False) -> Thermogram:
     """Open one thermal file of any kind."""
     path = _existing(source)
     camera = read_camera_file(path, reading)
-    found = camera or (read_table if path.suffix.lower() in TABLE_ENDINGS else read_raster)(source, reading)
+    read = read_table if path.suffix.lower() in TABLE_ENDINGS else partial(read_raster, may_be_photo=may_be_photo)
+    found = camera or read(source, reading)
     if reading.conversion and (camera or not found.degrees):
         raise InputError(f"{path} is a {found.kind}, to which no scale or unit applies. Leave those options out.")
     if reading.corrections and not found.degrees:
@@ -115,22 +117,22 @@ def _either(files: Sequence[Path], reading: Reading, kind: Kind) -> Thermogram |
     if kind == "auto" and is_from_a_camera(files[0]) and not read_camera_file(files[0], reading):
         return _photograph(files)
     try:
-        return _best(files, reading)
+        return _best(files, reading, may_be_photo=kind == "auto")
     except PhotographError:
         if kind == "thermal":
             raise
         return _photograph(files)
 
 
-def _best(files: Sequence[Path], reading: Reading) -> Thermogram:
+def _best(files: Sequence[Path], reading: Reading, *, may_be_photo: bool) -> Thermogram:
     jpegs = [file for file in files[1:] if file.suffix.lower() in (".jpg", ".jpeg") and not reading.conversion]
     camera = next(filter(None, (read_camera_file(file, reading) for file in jpegs)), None)
     if camera and camera.degrees:
         return camera
     try:
-        found = open_thermogram(files[0], reading)
+        found = open_thermogram(files[0], reading, may_be_photo=may_be_photo)
     except NotThermalError:
         if len(files) == 1:
             raise
-        return _best(files[1:], reading)
+        return _best(files[1:], reading, may_be_photo=may_be_photo)
     return replace(found, shot=camera.shot) if camera else found

@@ -1,15 +1,15 @@
 """Photographs of walls, and mosaics of them."""
 
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, JpegImagePlugin
+from PIL import Image, JpegImagePlugin
 from PIL.ExifTags import IFD, Base
 from pyproj import CRS
 from rasterio.windows import Window
@@ -17,8 +17,8 @@ from rasterio.windows import Window
 from geofacade.arrays import Array
 from geofacade.errors import InputError
 from geofacade.facades.files.rasters import MARK, MAX_FRAME_PX, MAX_PIXELS, PHOTO_MOSAIC, opened
-from geofacade.facades.files.shot import read_shot
-from geofacade.facades.files.thermogram import WallPicture
+from geofacade.facades.files.shot import DAMAGE, Shot, read_shot
+from geofacade.facades.files.thermogram import WallPicture, upright
 from geofacade.geo.bands import Bands
 from geofacade.geo.chunks import Box
 from geofacade.store.schema import PHOTOGRAPH
@@ -45,9 +45,9 @@ def is_from_a_camera(path: Path) -> bool:
     if path.suffix.lower() not in (".jpg", ".jpeg"):
         return False
     try:
-        with JpegImagePlugin.JpegImageFile(path) as image:
+        with warnings.catch_warnings(action="ignore"), JpegImagePlugin.JpegImageFile(path) as image:
             return max(image.size) > MAX_FRAME_PX and Base.ExposureTime in image.getexif().get_ifd(IFD.Exif)
-    except (OSError, SyntaxError):
+    except DAMAGE:
         return False
 
 
@@ -68,7 +68,7 @@ def read_photograph(path: Path) -> Photograph:
     shot = read_shot(path)
     if is_plain and not is_placed and not bands.needs_stretch and size[0] * size[1] <= _MOST_DECODED:
         size = size[::-1] if shot.orientation > 4 else size
-        decoded = functools.lru_cache(1)(functools.partial(_decoded, path, size))
+        decoded = functools.lru_cache(1)(functools.partial(_decoded, path, size, shot))
 
         def read(box: Box, factor: int) -> Array:
             return decoded(factor)[box[1] : box[3], box[0] : box[2]]
@@ -84,16 +84,11 @@ def read_photograph(path: Path) -> Photograph:
     return Photograph(path=path, kind=PHOTOGRAPH, size=size, shot=shot, read=read, **place)
 
 
-@contextmanager
-def _undamaged(path: Path) -> Iterator[None]:
+def _decoded(path: Path, size: tuple[int, int], shot: Shot, factor: int) -> Array:
     try:
-        yield
-    except (OSError, SyntaxError) as error:
+        with Image.open(path) as image:
+            image.draft("RGB", (image.width // factor, image.height // factor))  # a JPEG decodes smaller much sooner
+            rgba = upright(np.asarray(image.convert("RGBA")), shot)
+    except DAMAGE as error:
         raise InputError(f"{path} is damaged or cut short ({error}). Copy it from the camera again.") from error
-
-
-def _decoded(path: Path, size: tuple[int, int], factor: int) -> Array:
-    with _undamaged(path), Image.open(path) as image:
-        image.draft("RGB", (image.width // factor, image.height // factor))  # a JPEG decodes smaller much sooner
-        rgba = np.asarray(ImageOps.exif_transpose(image).convert("RGBA"))
     return np.asarray(cv2.resize(rgba, [side // factor for side in size], interpolation=cv2.INTER_AREA))

@@ -1,6 +1,7 @@
 """From stored numbers to °C, and from one emissivity, reflected temperature and distance to another."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Literal, get_args
 
@@ -34,6 +35,12 @@ class Optics:
     reflected: float = 20.0
     """In °C. The air is taken to be as warm, where a file does not say."""
     distance: float = 0.0
+
+    @classmethod
+    def stated(cls, values: Mapping[str, float]) -> "Optics | None":
+        """Return what a file states, unless it has no emissivity, or a value that no camera was set to."""
+        is_sound = all(_RANGES[name][0] <= value <= _RANGES[name][1] for name, value in values.items())
+        return cls(**values) if is_sound and "emissivity" in values else None
 
     def recomputed(self, celsius: Array, other: "Optics") -> Array:
         """Return the temperatures that the same radiation means under other optics."""

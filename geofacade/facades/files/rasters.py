@@ -18,10 +18,11 @@ from rasterio.windows import Window
 
 from geofacade.arrays import Array
 from geofacade.errors import InputError, OutputError
+from geofacade.facades.files.greys import is_photograph
 from geofacade.facades.files.overlays import drawn_over, find_bar
 from geofacade.facades.files.palettes import choose_palette, levels
 from geofacade.facades.files.radiometry import TO_CELSIUS, Optics, Reading, Unit, as_celsius, usual_unit
-from geofacade.facades.files.shot import Shot, from_tags, read_shot
+from geofacade.facades.files.shot import Shot, as_number, from_tags, read_shot
 from geofacade.facades.files.thermogram import NotThermalError, PhotographError, Thermogram, upright
 from geofacade.files import replacing
 from geofacade.geo.bands import Bands
@@ -55,7 +56,10 @@ def opened(path: Path) -> Iterator[DatasetReader]:
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
             dataset = rasterio.open(path)
         with dataset:
-            yield dataset
+            try:
+                yield dataset
+            except UnicodeDecodeError as error:  # of GDAL's own complaint, which quotes the file
+                raise InputError(f"{path} is damaged. Copy or export it again.") from error
 
 
 def check_tiff(target: Path, sources: Sequence[Path], command: str) -> None:
@@ -86,8 +90,11 @@ def saving_tiff(target: Path) -> Iterator[Path]:
     target.with_name(f"{target.name}.aux.xml").unlink(missing_ok=True)  # QGIS's statistics of the former values
 
 
-def read_raster(path: Path, options: Reading) -> Thermogram:
-    """Read a frame whole, and of a mosaic only enough to know what its values mean."""
+def read_raster(path: Path, options: Reading, *, may_be_photo: bool = False) -> Thermogram:
+    """Read a frame whole, and of a mosaic only enough to know what its values mean.
+
+    A grey picture is a thermogram, unless it `may_be_photo` and looks like one.
+    """
     with opened(path) as dataset:
         if not dataset.count or dataset.dtypes[0].startswith("complex"):
             raise NotThermalError(f"{path} holds no single picture. Export the temperatures as a TIFF of one band.")
@@ -106,7 +113,7 @@ def read_raster(path: Path, options: Reading) -> Thermogram:
 
         sample = stored(dataset, Window(0, 0, *size)) if is_frame else _sample(dataset, stored)
         convert, fields = (
-            _picture(path, sample, options, has_overlays=is_frame and not is_placed)
+            _picture(path, sample, size, options, has_overlays=is_frame and not is_placed, may_be_photo=may_be_photo)
             if is_picture
             else _measurements(dataset, sample, options)
         )
@@ -178,12 +185,12 @@ def _measurements(
         return lambda values: values, {
             "kind": "counts",
             "why_relative": _NO_SCALE,
-            "least_contrast": float(tags.get(RELATIVE, 4 * (not is_float))),
+            "least_contrast": as_number(tags.get(RELATIVE)) or 4.0 * (not is_float),
         }
     if known.size and not -100 < (middle := np.median(known) * conversion[0] + conversion[1]) < 150:
         raise InputError(f"{dataset.name} would be at {middle:,.0f} °C. Check --scale, --offset and --unit.")
     try:
-        optics = Optics(**{name: float(tags[name]) for name in asdict(Optics())})
+        optics = Optics.stated({name: float(tags[name]) for name in asdict(Optics())})
     except (KeyError, ValueError):
         optics = None
     taken = "" if stated or options.conversion else f", taken as {'kelvin' if unit == 'K' else '°C'}"
@@ -191,7 +198,7 @@ def _measurements(
 
 
 def _picture(
-    path: Path, sample: Array, options: Reading, *, has_overlays: bool
+    path: Path, sample: Array, size: tuple[int, int], options: Reading, *, has_overlays: bool, may_be_photo: bool
 ) -> tuple[Callable[[Array], Array], dict[str, Any]]:
     colours = np.ascontiguousarray(sample[..., :3])
     bar = find_bar(colours) if has_overlays else None
@@ -204,6 +211,8 @@ def _picture(
             "other, use the camera's own file, or export it in grey or iron, without the photograph blended in."
         )
     name, palette = chosen
+    if may_be_photo and name == "grey" and not (bar or options.black_hot) and is_photograph(colours[..., 1], size):
+        raise PhotographError(f"{path} is a grey photograph, with no temperatures.")
     palette = palette[::-1] if options.black_hot and name == "grey" and not bar else palette
 
     def convert(pixels: Array) -> Array:

@@ -13,7 +13,11 @@ from typing import Any
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
+DAMAGE = (OSError, ValueError, TypeError, LookupError, SyntaxError, ArithmeticError, struct.error)
+"""What Pillow and flyr raise over a damaged file."""
+
 _MEASURES = ("longitude", "latitude", "altitude_m", "heading_deg", "pitch_deg", "height_m", "focal_mm")
+_GLOBE = {"longitude": 180, "latitude": 90}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,14 +46,14 @@ def read_shot(path: Path) -> Shot:
             tags, xmp = image.getexif(), image.info.get("xmp", b"")
             details, gps = dict(tags.get_ifd(IFD.Exif)), dict(tags.get_ifd(IFD.GPSInfo))
             exif = {tag: tags.get(tag) for tag in (Base.Make, Base.Model, Base.Orientation)}
-    except (OSError, ValueError, SyntaxError, struct.error, Image.DecompressionBombError):
+    except (*DAMAGE, Image.DecompressionBombError):
         return Shot()
     make, model = (" ".join(str(exif[tag] or "").strip("\0").split()) for tag in (Base.Make, Base.Model))
     longitude = _degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef), 180)
     latitude = _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef), 90)
     has_fix = longitude is not None and latitude is not None and (longitude, latitude) != (0, 0)
-    altitude, is_below = _number(gps.get(GPS.GPSAltitude)), gps.get(GPS.GPSAltitudeRef) in (1, b"\1")
-    headings = _noted(xmp, "GimbalYawDegree"), _number(gps.get(GPS.GPSImgDirection))
+    altitude, is_below = as_number(gps.get(GPS.GPSAltitude)), gps.get(GPS.GPSAltitudeRef) in (1, b"\1")
+    headings = _noted(xmp, "GimbalYawDegree"), as_number(gps.get(GPS.GPSImgDirection))
     return Shot(
         camera=(model if make.partition(" ")[0].lower() in model.lower() else f"{make} {model}").strip() or None,
         time=_time(details.get(Base.DateTimeOriginal)),
@@ -59,8 +63,8 @@ def read_shot(path: Path) -> Shot:
         heading_deg=next((round(heading % 360, 2) for heading in headings if heading is not None), None),
         pitch_deg=_noted(xmp, "GimbalPitchDegree"),
         height_m=_noted(xmp, "RelativeAltitude"),
-        focal_mm=_number(details.get(Base.FocalLengthIn35mmFilm)),
-        orientation=exif[Base.Orientation] or 1 if exif[Base.Orientation] in range(9) else 1,
+        focal_mm=as_number(details.get(Base.FocalLengthIn35mmFilm)),
+        orientation=next((way for way in range(1, 9) if way == exif[Base.Orientation]), 1),
     )
 
 
@@ -71,11 +75,14 @@ def as_tags(shot: Shot) -> dict[str, str]:
 
 def from_tags(tags: Mapping[str, str]) -> Shot:
     """Undo `as_tags`."""
-    numbers: dict[str, Any] = {name: _number(tags.get(name)) for name in _MEASURES}
-    return Shot(camera=tags.get("camera"), time=tags.get("time"), **numbers)
+    numbers: dict[str, Any] = {name: as_number(tags.get(name)) for name in _MEASURES}
+    if not all(numbers[name] is not None and abs(numbers[name]) <= most for name, most in _GLOBE.items()):
+        numbers |= dict.fromkeys(_GLOBE)
+    return Shot(camera=tags.get("camera"), time=_time(tags.get("time"), "%Y-%m-%dT%H:%M:%S"), **numbers)
 
 
-def _number(value: Any) -> float | None:
+def as_number(value: Any) -> float | None:
+    """Return the finite number that a note holds, if it does."""
     try:
         return float(value) if math.isfinite(float(value)) else None
     except (TypeError, ValueError, ZeroDivisionError):
@@ -83,18 +90,18 @@ def _number(value: Any) -> float | None:
 
 
 def _degrees(parts: Any, side: Any, most: float) -> float | None:
-    numbers = [_number(part) for part in parts] if isinstance(parts, tuple) else [None]
-    angle = sum((number or 0) / 60**place for place, number in enumerate(numbers))
-    return None if numbers[0] is None or angle > most else -angle if str(side)[:1] in ("S", "W") else angle
+    numbers = [as_number(part) for part in parts] if isinstance(parts, tuple) and parts else [None]
+    angle = sum((number or 0) / 60**place for place, number in enumerate(numbers[:3]))
+    return None if numbers[0] is None or not 0 <= angle <= most else -angle if str(side)[:1] in ("S", "W") else angle
 
 
-def _noted(xmp: bytes, name: str) -> float | None:
-    found = re.search(rf'{name}(?:="|>)([-+\d.]+)'.encode(), xmp)
-    return _number(found and found[1])
+def _noted(xmp: object, name: str) -> float | None:
+    found = re.search(rf'{name}(?:="|>)([-+\d.]+)'.encode(), xmp) if isinstance(xmp, bytes) else None
+    return as_number(found and found[1])
 
 
-def _time(text: Any) -> str | None:
+def _time(text: Any, form: str = "%Y:%m:%d %H:%M:%S") -> str | None:
     try:
-        return datetime.strptime(str(text)[:19], "%Y:%m:%d %H:%M:%S").isoformat()
+        return datetime.strptime(str(text)[:19], form).isoformat()
     except ValueError:
         return None

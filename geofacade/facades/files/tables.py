@@ -24,6 +24,7 @@ TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".asc", *WORKBOOK_ENDINGS)
 _MOST_BYTES = 2**26
 _MOST_CELLS = 5_000_000
 _MOST_HEADER_ROWS = 500
+_MOST_NOTE, _MOST_LINE = 300, 200_000
 _DEGREE = "[°º\ufffd]"  # the sign is lost from any text that is not UTF-8
 _UNITS: dict[Unit, str] = {
     "F": rf"fahrenheit|华氏|℉|(?:{_DEGREE}|deg\w*|unit\W+)\s*F\b|[(\[]F[)\]]",
@@ -43,6 +44,7 @@ def read_table(source: Path, reading: Reading) -> Thermogram:
     if path.stat().st_size > _MOST_BYTES:
         raise InputError(f"{path} is larger than the limit of 64 MB for a table. Export one frame, or a TIFF.")
     values, notes = _workbook(source) if path.suffix.lower() in WORKBOOK_ENDINGS else _text(path)
+    notes = "\n".join(line[:_MOST_NOTE] for line in notes.splitlines()[: 2 * _MOST_HEADER_ROWS])
     sample = values[np.isfinite(values) & (values > -200)]
     stated = next((unit for unit, words in _UNITS.items() if re.search(words, notes, re.IGNORECASE)), None)
     if (sample == np.rint(sample)).all() and sample.size and np.median(sample) > 400:
@@ -74,6 +76,8 @@ def _workbook(source: Path) -> tuple[Array, str]:
 def _text(path: Path) -> tuple[Array, str]:
     # Digits are the same bytes in every encoding but UTF-16, which only puts zeros between them.
     text = path.read_bytes().replace(b"\0", b"").decode("utf-8-sig", errors="replace").lstrip("\ufffd")
+    if text.count("\n") > _MOST_CELLS // LEAST_SIDE_PX or max(map(len, re.split("[\r\n]+", text))) > _MOST_LINE:
+        raise InputError(f"{path} is past the limit of a table's rows or of their length. Export one frame, or a TIFF.")
     try:
         for separator in ";\t|, ":
             if any(map(_is_data, islice(_cells(text, separator), _MOST_HEADER_ROWS))):
@@ -159,14 +163,14 @@ def _values(block: list[tuple[int, _Row]], path: Path) -> Array:
             )
         cells = [""] * (width - len(row)) + row[:width]  # numbered columns may leave out the corner
         try:
-            parsed.append(np.array([cell.replace(",", ".") for cell in cells], np.float32))
+            parsed.append(np.array([cell.replace(",", ".") for cell in cells], float))
         except ValueError:
             numbers = [_number(cell) for cell in cells]
             if None in numbers[1:]:  # the first may name the frame or the row
                 cell = cells[numbers.index(None, 1)][:40]
                 raise InputError(f"Row {number} of {path} has {cell!r} among its numbers. Export it again.") from None
-            parsed.append(np.array(numbers, np.float32))
-    return np.array(parsed)
+            parsed.append(np.array(numbers, float))
+    return np.where(np.abs(values := np.array(parsed)) < 1e9, values, np.nan).astype(np.float32)
 
 
 def _are_split_decimals(values: Array, rows: list[_Row]) -> bool:
@@ -180,7 +184,7 @@ def _without_margins(values: Array) -> Array:
     """Drop the row and the column that number the pixels, and the empty column under a frame's name."""
 
     def is_index(line: Array) -> bool:
-        return bool(np.isin(np.diff(line[2:]), (1, -1)).all() and np.ptp(np.diff(line[2:])) == 0)
+        return len(line) > 3 and bool(np.isin(np.diff(line[2:]), (1, -1)).all() and np.ptp(np.diff(line[2:])) == 0)
 
     values = values[int(is_index(values[0])) :]
     while values.shape[1] > LEAST_SIDE_PX and (np.isnan(values[:, 0]).all() or is_index(values[:, 0])):
@@ -194,8 +198,6 @@ def _optics(notes: str, unit: Unit) -> Optics | None:
         for name, word in _OPTICS.items()
         if (match := re.search(rf"{word}[^\d\n-]*(-?\d+(?:[.,]\d+)?)", notes, re.IGNORECASE))
     }
-    if not 0 < found.get("emissivity", 0) <= 1 or found.get("distance", 0) < 0:
-        return None
     if "reflected" in found:
         found["reflected"] = found["reflected"] * TO_CELSIUS[unit][0] + TO_CELSIUS[unit][1]
-    return Optics(**found)
+    return Optics.stated(found)

@@ -24,7 +24,7 @@ _LEAST_PX = 60
 _SPARE_PX = 4
 _FAINTEST = 0.6
 _SAME = 0.4
-_SURE = 0.7
+_SURE, _PERHAPS = 0.7, 0.45
 
 
 def by_network(view: View, network: Runtime) -> Marked:
@@ -52,7 +52,18 @@ def default(view: View, network: Runtime) -> Marked:
             marks.append(new)
         elif max(shares) > _SAME and not (old := marks[index := int(np.argmax(shares))]).claim:
             marks[index] = replace(old, claim=new.claim, confidence=max(old.confidence or 0, new.confidence or 0))
-    return replace(marked, marks=[mark for mark in marks if _is_on_wall(view, mark)])
+    marks = [mark for mark in marks if _is_on_wall(view, mark)]
+    if view.loss_sign >= 0:
+        marks = [replace(mark, is_doubted=not (mark.claim or _is_hinted(mark, found))) for mark in marks]
+    return replace(marked, marks=marks)
+
+
+def _is_hinted(mark: Mark, found: Findings) -> bool:
+    """Whether the network sees some defect where most of a mark lies, though it may not be sure."""
+    mask, x, y = mark.patch
+    rows, columns = np.nonzero(mask)
+    hints = shapely.union_all(found.outlines[found.scores > _PERHAPS])
+    return bool(shapely.intersects_xy(hints, columns[::7] + x + 0.5, rows[::7] + y + 0.5).mean() > 0.5)
 
 
 def _is_soft(view: View, marked: Marked, mark: Mark) -> bool:

@@ -50,7 +50,7 @@ def local(view: View) -> Marked:
         if np.count_nonzero(surface) < 4 * _LEAST_PX:
             continue
         contrast, sound = Contrast.of(view, surface, least_contrast(view, 0))
-        least = least_contrast(view, contrast.noise)
+        least = least_contrast(view, noise := contrast.noise)
         np.copyto(reference, sound, where=surface)
         examined |= surface
         for sign, signed in ((1, contrast), (-1, -contrast)):
@@ -58,9 +58,10 @@ def local(view: View) -> Marked:
                 if np.count_nonzero(region) < _LEAST_PX:
                     continue
                 near, form = signed[where], Form.of(trace([(region.view(np.uint8), 0, 0)])[0])
-                is_thing = _is_thing(region, near, form, top, has_windows=has_windows) or (
-                    sign != (view.loss_sign or 1) and _is_plant(region, near, view.fine[where] - sound[where])
-                )
+                is_lost = sign == (view.loss_sign or 1)
+                is_window = has_windows and _is_pane(region, near, form, noise * (is_lost and view.degrees))
+                is_plant = not is_lost and _is_plant(region, near, view.fine[where] - sound[where])
+                is_thing = is_window or is_plant or _is_thing(region, near, form, top)
                 if _stands_out(region, near, form, top, least) and not is_thing:
                     region = _evened(region, contrast.surface[where])
                     region |= grown(region, MARGIN_PX) & surface[where] & ~contrast.surface[where]
@@ -83,18 +84,30 @@ def _stands_out(region: Array, contrast: Contrast, form: Form, top: float, least
     return top >= least * (_UNDER_THINGS if is_level else _BESIDE_THINGS)
 
 
-def _is_thing(region: Array, contrast: Contrast, form: Form, top: float, *, has_windows: bool) -> bool:
+def _is_thing(region: Array, contrast: Contrast, form: Form, top: float) -> bool:
     """Whether a region is something on the wall or beyond it, and no pattern of heat within it."""
     edge, beside = sharpness(region, contrast.fine, contrast.surface), _open_share(region, contrast.surface)
     is_fixture = edge > _SHARP and form.length < _FIXTURE_PX
     is_pipe_or_joint = form.width < 11 and form.is_straight and beside < _BESIDE and edge > 1.5 * _SHARP
-    is_window = has_windows and form.is_box and edge > 0.7 * _SHARP
     is_shadow_or_other_face = form.width > 2 * _STRIP_PX and edge > 0.7 * _SHARP and beside > 0.35
     within = (contrast.fine - contrast.smooth)[grown(region, -4)]
     is_rough = within.size > _LEAST_PX / 2 and spread(within - middle(within)) > max(
         _ROUGH * contrast.grain, 0.05 * top
     )
-    return is_fixture or is_pipe_or_joint or is_window or is_shadow_or_other_face or is_rough
+    return is_fixture or is_pipe_or_joint or is_shadow_or_other_face or is_rough
+
+
+def _is_pane(region: Array, contrast: Contrast, form: Form, noise: float) -> bool:
+    """Whether a region is a sharp box within which the wall, with its own grain and noise, does not go on.
+
+    With no `noise`, every such box is one: a camera that draws a picture evens out the grain of glass and wall.
+    """
+    if not form.is_box or sharpness(region, contrast.fine, contrast.surface) < 0.7 * _SHARP:
+        return False
+    inner = grown(region, -6)
+    level, grain = contrast.smooth[inner], spread((contrast.fine - contrast.smooth)[inner])
+    is_even = quantile(np.abs(level - middle(level)), 0.95) < 3 * noise
+    return not (is_even and 0.75 * contrast.grain < grain < 1.3 * contrast.grain)
 
 
 def _is_plant(region: Array, contrast: Contrast, unmasked: Array) -> bool:

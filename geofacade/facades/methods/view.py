@@ -8,12 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from geofacade.arrays import Array
-from geofacade.facades.methods.pixels import Where, blurred, continued, middle
+from geofacade.facades.methods.pixels import Where, blurred, continued, grown, middle, padded
 from geofacade.geo.outlines import Patch
 from geofacade.inference.pictures import resized
 
 WALL = "wall"
 OPENINGS = ("window", "door")
+
+_NEAR_PX = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +82,13 @@ class View:
         """All the surfaces as one mask."""
         return np.asarray(np.logical_or.reduce([np.zeros_like(self.valid), *self.surfaces.values()]))
 
+    def along_openings(self, patch: Patch) -> float:
+        """Return the share of a patch's edge that lies at a window or a door."""
+        mask, where = padded(patch, _NEAR_PX + 1, self.values.shape)
+        openings = [part[where] for name, part in (self.components or {}).items() if name in OPENINGS]
+        edge = mask & ~grown(mask, -1)
+        return float(grown(np.logical_or.reduce(openings), _NEAR_PX)[edge].mean()) if openings and edge.any() else 0.0
+
     def surface_under(self, mask: Array, where: Where) -> str:
         """Return the name of the surface on which most of a mask lies."""
         counts = {name: np.count_nonzero(surface[where] & mask) for name, surface in self.surfaces.items()}
@@ -97,6 +106,8 @@ class Mark:
     """If the method itself says whether it has the shape of a thermal bridge."""
     claim: str | None = None
     """The class that a network gives it."""
+    is_doubted: bool = False
+    """Whether a network has looked there, and seen no defect."""
 
 
 @dataclass(frozen=True, kw_only=True)

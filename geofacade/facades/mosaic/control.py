@@ -10,6 +10,8 @@ from geofacade.errors import InputError
 from geofacade.geo.coordinates import axis_of, coordinate
 from geofacade.geo.tables import bare, read_sheet
 
+MAX_ROWS = 2000
+
 _HEADINGS = {
     "image": ("image", "frame", "file", "picture", "图片"),
     "column": ("column", "col", "u", "列"),
@@ -35,6 +37,8 @@ class Control:
         sheet = read_sheet(
             path, _columns, of="points", missing="no heading. Name its columns image, column, row, x and y"
         )
+        if len(sheet.rows) > MAX_ROWS:
+            raise InputError(f"{path} is past the limit of {MAX_ROWS:,} rows. Keep the points of this wall alone.")
         names, numbers = [name for name in ("column", "row", "x", "y", "z") if name in sheet.columns], []
         for number, row in sheet.rows.items():
             try:

@@ -33,7 +33,7 @@ class Features:
         for side_px, count in _LEVELS:
             small = resized(detail, side_px / longest)
             smooth = blurred(small.astype(np.float32), 1.2)
-            x, y = _blobs(smooth, count)
+            (x, y), exact = _blobs(smooth, count)
             turns = np.zeros(len(x))
             if any_turn:
                 wide = blurred(smooth, 2.5)
@@ -41,19 +41,21 @@ class Features:
             spots = [cv2.KeyPoint(a, b, _DESCRIBED_PX, turn) for a, b, turn in np.column_stack([x, y, turns]).tolist()]
             if spots:
                 described = cv2.SIFT.create(nOctaveLayers=1).compute(small, spots)[1]
-                points.append((np.column_stack([x, y]) + 0.5) * np.divide(detail.shape, small.shape)[::-1])
+                points.append((exact + 0.5) * np.divide(detail.shape, small.shape)[::-1])
                 descriptors.append(np.sqrt(described / (described.sum(axis=1, keepdims=True) + 1e-6)))
         return cls(np.concatenate(points), np.concatenate(descriptors))
 
 
-def _blobs(smooth: Array, count: int) -> tuple[Array, Array]:
-    """Return the columns and rows where the determinant of the Hessian is greatest."""
+def _blobs(smooth: Array, count: int) -> tuple[tuple[Array, Array], Array]:
+    """Return the columns and rows where the determinant of the Hessian is greatest, and those points between pixels."""
     across, down, both = (cv2.Sobel(smooth, -1, *orders) for orders in ((2, 0), (0, 2), (1, 1)))
     strength = across * down - both * both
     is_peak = (strength == cv2.dilate(strength, np.ones((5, 5), np.uint8))) & (strength > 1)
     y, x = np.add(np.nonzero(is_peak[_RIM_PX:-_RIM_PX, _RIM_PX:-_RIM_PX]), _RIM_PX)
     best = np.argsort(-strength[y, x], kind="stable")[:count]
-    return x[best], y[best]
+    x, y = x[best], y[best]
+    before, after = (np.array([strength[y, x + step], strength[y + step, x]]) for step in (-1, 1))
+    return (x, y), ((x, y) + (after - before) / (4 * strength[y, x] - 2 * (before + after) + 1e-6)).T
 
 
 def detail_of(values: Array) -> Array:

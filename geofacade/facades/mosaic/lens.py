@@ -11,7 +11,7 @@ import numpy as np
 from geofacade.arrays import Array
 from geofacade.errors import InputError
 
-_MOST_BYTES = 2**22
+_MOST_BYTES, _MOST_NODES = 2**22, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +34,22 @@ class Lens:
             with path.open(encoding="utf-8-sig") as file:
                 text = file.read(_MOST_BYTES).strip()
             lens = _of_metashape(path, text) if "<calibration" in text else _of_opencv(path, text)
-            if min(*lens.size, *lens.focal_px) > 0 and np.isfinite([*lens.focal_px, *lens.distortion]).all():
+            if lens._is_ordinary:
                 return lens
-        except (ValueError, TypeError, AttributeError, SystemError, ElementTree.ParseError, cv2.error):
+        except (ValueError, TypeError, AttributeError, OverflowError, SystemError, ElementTree.ParseError, cv2.error):
             pass
         raise InputError(
             f"{path} is no calibration of an ordinary lens. Give Metashape's XML, or OpenCV's file with camera_matrix, "
             "distortion_coefficients, image_width and image_height."
         )
+
+    @property
+    def _is_ordinary(self) -> bool:
+        if not all(0 < side < 1e6 for side in self.size):
+            return False
+        focals, centre = np.divide(self.focal_px, max(self.size)), np.divide(self.centre, self.size)
+        is_centred = (np.abs(centre - 0.5) < 0.5).all()
+        return bool(is_centred and ((focals > 0.1) & (focals < 100)).all() and (np.abs(self.distortion) < 1e6).all())
 
     def check(self, size: tuple[int, int], picture: Path) -> None:
         """Refuse a picture of another shape."""
@@ -82,6 +90,8 @@ def _of_metashape(path: Path, text: str) -> Lens:
 
 
 def _of_opencv(path: Path, text: str) -> Lens:
+    if sum(map(text.count, "[{<")) + text.count(": ") + text.count("- ") > _MOST_NODES:  # its parser recurses
+        raise ValueError(path)
     file = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
     matrix, distortion = (file.getNode(name).mat() for name in ("camera_matrix", "distortion_coefficients"))
     if distortion.size not in (4, 5, 8, 12, 14) or matrix.shape != (3, 3):
