@@ -25,7 +25,7 @@ _RANGES = {
 }
 SOFT, _SHARP = 0.14, 0.17
 _TOO_SHARP_FOR_A_VOID = 0.22
-_DAMP_PX = 14
+_DAMP_PX, _VOID_PX = 14, 11
 _ALONG_AN_OPENING = 0.33
 
 
@@ -111,15 +111,16 @@ class Conditions:
     ) -> str:
         """Return the class of an anomaly. `along` is the share of its edge that lies at a window or a door.
 
-        Where a network has seen no defect, a thin line is taken for a joint and a round spot for a panel or a vent.
+        Where a network has seen no defect, a thin line is taken for a joint, and a round cold spot or a sharp warm one
+        for a panel or a vent.
         """
         plain, is_driven, is_sunlit = "warm" if sign > 0 else "cold", sign == self.loss_sign, self.weather == "sunlit"
         if self.weather is None:
             return plain
         if is_linear is not None:  # a paper's method claims its own one class
             return plain if not is_driven or is_linear == is_sunlit else "thermal_bridge" if is_linear else "hollow"
-        if is_driven and not is_sunlit and along > _ALONG_AN_OPENING:
-            return "air_leak"
+        if is_driven and along > _ALONG_AN_OPENING:
+            return plain if is_sunlit else "air_leak"  # the sun warms a window's reveal
         if form.is_line and not (form.is_band or form.is_straight) and sharpness > _SHARP / 2:
             return "crack" if is_driven and not is_doubted else plain
         if form.is_band and is_driven:
@@ -127,6 +128,6 @@ class Conditions:
         if not is_driven:  # only evaporation cools a wall against the flow of heat, and a shadow has sharp edges
             is_damp = sharpness < SOFT and form.width > _DAMP_PX and not (form.is_box or (is_doubted and form.is_round))
             return "seepage" if sign < 0 and is_damp else plain
-        if is_sunlit:
-            return "detachment" if sharpness > _SHARP and not form.is_box and not self.inside else "hollow"
-        return plain
+        if not is_sunlit or (is_doubted and (form.width < _VOID_PX or sharpness > _SHARP)):
+            return plain
+        return "detachment" if sharpness > _SHARP and not (form.is_box or self.inside) else "hollow"

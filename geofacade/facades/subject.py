@@ -57,6 +57,8 @@ class Subject:
     """Whether its plane counts from the wall's own corner, even among other pictures."""
     members: Sequence[Member] = ()
     """The frames that it was joined from. It is examined at their scale."""
+    shared: tuple[int, Array] | None = None
+    """Of a frame that overlaps others and is in no mosaic: their group's number, and the homography to their plane."""
     notes: Mapping[str, object] = field(default_factory=dict)
 
     @property

@@ -1,6 +1,5 @@
 """Anomalies on thermograms and photographs of walls."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
@@ -19,26 +18,23 @@ from geofacade.facades.methods.choice import Choice, MethodName
 from geofacade.facades.models import Networks
 from geofacade.facades.mosaic.lens import Lens
 from geofacade.facades.plane import Scaling
-from geofacade.facades.records import as_view, warn_of
-from geofacade.facades.scan import Examined, examine
+from geofacade.facades.scan import examine
 from geofacade.facades.subject import Subject
 from geofacade.geo.measure import length_m
 from geofacade.jobs.flight import Flight
+from geofacade.jobs.gathering import gathered
 from geofacade.jobs.joining import Joiner
 from geofacade.jobs.options import PathLike, as_path, as_paths, maybe_path, worker_count
 from geofacade.jobs.placing import Numbers, place_wall, ruler_of
 from geofacade.jobs.saving import recorded
-from geofacade.jobs.subjects import Files, warn_of_unregistered
+from geofacade.jobs.subjects import Files
 from geofacade.networks.runtime import Device
 from geofacade.progress import Progress, silent
-from geofacade.store.facades import Wall
 from geofacade.store.frames import anomalies_frame
 from geofacade.store.runs import Run
 from geofacade.store.schema import WALL_LAYERS
 from geofacade.store.transaction import check_output, map_crs, writing
-from geofacade.store.views import WallView
 from geofacade.store.walls import save_views
-from geofacade.workers import in_parallel
 
 
 def facade(
@@ -161,7 +157,8 @@ def facade(
     files = Files.of(sources, maybe_path(components), maybe_path(visible))
     frames = files.frames
     # The papers' methods, outlines of components and given photographs all belong to single frames.
-    joins = len(frames) > 1 and method == "default" and not (separate or components or visible)
+    matches = len(frames) > 1 and method == "default" and not separate
+    joins = matches and not (components or visible)
     if not joins and (calibration or ruler.needs_a_mosaic or (len(frames) > 1 and ruler.fits_one)):
         raise InputError(
             "--calibration, --control, --length and --frame need frames that are joined, and --corners and --origin "
@@ -172,7 +169,7 @@ def facade(
     check_output(output, files.inputs, WALL_LAYERS, own_crs)
     flight = Flight(output, stored_crs, wall_height) if stored_crs and not (placed or inside) else None
     lens = Lens.read(as_path(calibration)) if calibration else None
-    joiner = Joiner(ruler=ruler, lens=lens, workers=workers, progress=progress)
+    joiner = Joiner(ruler=ruler, lens=lens, paints=joins, workers=workers, progress=progress)
     networks = Networks(as_paths(models), device=device, workers=workers)
     looking = Looking(choice=Choice.of(method, bridge_model), conditions=survey, networks=networks)
 
@@ -183,39 +180,23 @@ def facade(
 
     scaling = Scaling(pixel_m=pixel_size, mirrored=inside) if joins else ruler.scaling
     pictures = map(on_its_wall, files.subjects(reading, kind, scaling))
-    subjects = joiner.subjects(pictures) if joins else (subject.alone for subject in pictures)
-    drawings = None if plots is None else Drawings(as_path(plots))
-
-    def finish(done: Examined) -> tuple[WallView, Examined]:
-        return as_view(done, method, survey), done
-
-    views: dict[Wall | None, dict[str, WallView]] = defaultdict(dict)
-    said: set[str] = set()
-    unregistered: list[str] = []
-    with (
-        closing(examine(subjects, len(frames), looking, workers=workers, progress=progress)) as examined,
-        closing(in_parallel(finish, examined, workers)) as finished,
-    ):
-        for view, done in finished:
-            warn_of(done, length_m(placed.foot, own_crs) if placed and len(frames) == 1 else None, said)
-            views[done.subject.wall].setdefault(view.row["file_hash"], view)  # a copy of a frame shows nothing new
-            unregistered += [done.subject.picture.path.name] * (done.is_registered is False)
-            if drawings:
-                drawings.add(done)
+    subjects = joiner.subjects(pictures) if matches else (subject.alone for subject in pictures)
+    wall_m = length_m(placed.foot, own_crs) if placed and len(frames) == 1 else None
+    with closing(examine(subjects, len(frames), looking, workers=workers, progress=progress)) as examined:
+        views = gathered(examined, looking, wall_m, None if plots is None else Drawings(as_path(plots)), workers)
     joiner.warn(is_one_wall=bool(placed))
     if flight:
         flight.warn()
-    warn_of_unregistered(unregistered)
     networks.warn_of_unused()
     survey.warn_of_limits()
 
     progress("Saving", 0, 1)
     settings = {"method": method, **{name: value for name, value in asdict(reading).items() if value is not None}}
-    rows = ([each.row for each in view.members] or [view.row] for own in views.values() for view in own.values())
+    rows = ([each.row for each in view.members] or [view.row] for own in views.values() for view in own)
     inputs = [Path(row["source"]) for own in rows for row in own]
     hashes = {**looking.choice.hashes, **networks.hashes}
     with writing(output, WALL_LAYERS, own_crs) as package:
         with recorded(package, Run(command="facade", inputs=inputs, models=hashes, settings=settings)):
-            ids = [id_ for on, own in views.items() for id_ in save_views(package, list(own.values()), on)]
+            ids = [id_ for on, own in views.items() for id_ in save_views(package, own, on)]
         progress("Saving", 1, 1)
         return anomalies_frame(package, ids)

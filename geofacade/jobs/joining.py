@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from geofacade.arrays import Array
@@ -27,10 +27,13 @@ class Joiner:
 
     ruler: Ruler
     lens: Lens | None
+    paints: bool
+    """Whether frames may become a mosaic. If not, it is only found how they overlap."""
     workers: int
     progress: Progress
     _mosaics: list[list[str]] = field(default_factory=list)
     _alone: list[str] = field(default_factory=list)
+    _groups: int = 0
     _is_ruled: bool = False
 
     def subjects(self, pictures: Iterable[Subject]) -> Iterator[Subject]:
@@ -59,6 +62,11 @@ class Joiner:
             frames = read_frames(pictures, self.lens, self.workers, self.progress)
             groups = arranged(frames, self.workers, self.progress)
             for group, places, links in self.ruler.its_own_first(frames, groups):
+                self._groups += 1
+                for index, place in zip(group.tolist(), places, strict=True):
+                    left[index] = replace(left[index], shared=(self._groups, place @ frames[index].from_own))
+                if not self.paints:
+                    continue
                 is_the_one = self.ruler.fits_one and not self._is_ruled
                 is_ruled, self._is_ruled = is_the_one or not self.ruler.fits_one, True
                 members, measure = [frames[index] for index in group], partial(self._metres, is_ruled)
@@ -76,7 +84,7 @@ class Joiner:
                 self._mosaics.append([frame.picture.path.name for frame in members])
                 scaling = self.ruler.scaling
                 yield as_subject(mosaic, scaling if is_ruled else Scaling(mirrored=scaling.mirrored))
-        self._alone += [subject.picture.path.name for subject in left.values()]
+        self._alone += [subject.picture.path.name for subject in left.values() if not subject.shared]
         yield from (subject.alone for subject in left.values())
 
     def _metres(self, is_ruled: bool, frames: Sequence[Frame], places: Array, size: tuple[int, int]) -> Metres | None:

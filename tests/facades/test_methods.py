@@ -105,12 +105,13 @@ def test_a_sharp_box_is_found_beside_a_window(run):
     assert_same(in_pixels(found), [box], 0.88)
 
 
-def test_real_joints_panels_and_vents_are_no_cracks_and_no_damp(real_data, out):
-    names = [f"campus/DJI_{number:04}_T" for number in (464, 500, 543, 597, 600, 627, 639)] + ["masonry/DJI_0536"]
+@pytest.mark.parametrize("conditions", ["heating", "sunlit"])
+def test_real_joints_reveals_panels_and_vents_are_no_defects(conditions, real_data, out):
+    names = [f"campus/DJI_{number:04}_T" for number in (404, 464, 500, 543, 597, 600, 627, 639)] + ["masonry/DJI_0536"]
     frames = [shutil.copy(real_data / f"data/thermal/{name}.jpg", out.parent) for name in names]
     with pytest.warns(GeofacadeWarning, match="no degrees"):
-        classes = set(geofacade.facade(frames, out, conditions="heating", separate=True)["class"])
-    assert ("cold" in classes, classes & {"crack", "seepage"}) == (True, set())
+        classes = set(geofacade.facade(frames, out, conditions=conditions, separate=True)["class"])
+    assert ("cold" in classes, classes & {"crack", "seepage", "detachment"}) == (True, set())
 
 
 def test_rising_damp_is_seepage_and_a_bush_is_not(run):
@@ -199,8 +200,9 @@ def test_a_mask_that_does_not_fit_is_refused(mask, cause, run, tmp_path):
         ("hollow", "sunlit", {BAND: "hollow", PATCH: "hollow"}),
     ],
 )
-def test_the_papers_methods(method, conditions, expected, run):
-    found = run(wall(soft_px=2) - wall([], noise=0) + 6, method=method, conditions=conditions)
+def test_the_papers_methods(method, conditions, expected, run, tmp_path):
+    given = write_labelme(tmp_path / "a.json", [("wall", ALL)]) if method == "component" else None
+    found = run(wall(soft_px=2) - wall([], noise=0) + 6, method=method, conditions=conditions, components=given)
     assert_same(in_pixels(found), list(expected), 0.55 if method == "bridge" else 0.7)  # it takes in the flanks
     assert [(on(found, shape)["class"], on(found, shape)["method"]) for shape in expected] == [
         (c, method) for c in expected.values()

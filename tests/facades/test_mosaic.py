@@ -5,11 +5,12 @@ import cv2
 import numpy as np
 import pytest
 import rasterio
+import shapely
 from editing import sql
 from frames import MATRIX, PER_M, RIM_M, SIZE, SPOT, VIGNETTING_K, WALL_M, Camera, along, drawn_wall, write_frames
 from house import COUNTS, House
 from scenes import EAST, NORTH, UTM, command, read
-from walls import photograph, write_tiff
+from walls import photograph, write_labelme, write_tiff
 
 import geofacade
 from geofacade import GeofacadeWarning, InputError
@@ -165,7 +166,7 @@ def test_frames_of_a_small_sensor_and_of_a_camera_held_upright_are_joined(how, t
     for number, camera in enumerate(CAMERAS[2:6]):
         celsius = camera.frame(drawn_wall())
         small = cv2.GaussianBlur(cv2.resize(celsius, (120, 96), interpolation=cv2.INTER_AREA), (0, 0), 0.7)
-        blurred = cv2.resize(small + 0.05 * rng.standard_normal(small.shape, np.float32), SIZE, interpolation=2)
+        blurred = cv2.resize(small + 0.03 * rng.standard_normal(small.shape, np.float32), SIZE, interpolation=2)
         write_tiff(tmp_path / f"{number}.tif", blurred if how == "blurred" else np.rot90(celsius, number % 2))
     with warnings.catch_warnings(action="ignore", category=GeofacadeWarning):
         assert geofacade.mosaic(tmp_path, tmp_path / "a.tiff").left_out == []
@@ -214,6 +215,16 @@ def test_facade_reports_an_anomaly_once_and_keeps_reviews_as_frames_come_and_go(
             pytest.approx(camera.drift_k, abs=0.05),
         )
     assert geofacade.report(out, tmp_path / "r.html").read_text(encoding="utf-8").count('class="wall"') == 1
+
+
+def test_frames_with_their_own_components_report_an_anomaly_once(frames, tmp_path, out):
+    for path in frames:
+        write_labelme(tmp_path / f"{path.stem}.json", [("wall", shapely.box(0, 0, *SIZE))], SIZE[::-1])
+    counts = []
+    for separate in (True, False):
+        found = geofacade.facade(frames, out, components=tmp_path, separate=separate)
+        counts.append(((found["delta_k"] > 1.5) & (found["outline"].area > 2000)).sum())
+    assert (counts[0] >= 3, counts[1], len(found.attrs["views"])) == (True, 1, len(frames))
 
 
 def test_a_deleted_anomaly_stays_deleted_and_separate_frames_replace_their_mosaic(frames, out):

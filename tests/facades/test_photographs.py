@@ -1,6 +1,7 @@
 """Cracks in visible light, and what tells a photograph from a thermogram."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -170,7 +171,8 @@ def test_real_grey_photographs_and_thermograms_are_told_apart(real_data, tmp_pat
     photos = [tmp_path / path.name for path in sorted(real_data.glob("data/facade/cracks/images/val/*"))[::20]]
     for path in photos:
         Image.open(real_data / "data/facade/cracks/images/val" / path.name).convert("L").save(path)
-    paths = [*photos, *sorted(real_data.glob("data/thermal/campus/*_T.jpg"))[::3]]
+    frames = sorted(real_data.glob("data/thermal/campus/*_T.jpg"))[::3]
+    paths = [*photos, *(shutil.copy(path, tmp_path / f"{number}.jpg") for number, path in enumerate(frames))]
     kinds = [picture.kind for picture in open_frames([[path] for path in paths], paths, Reading(), "auto")]
     assert kinds == ["photograph"] * 10 + ["grey picture"] * 20
 

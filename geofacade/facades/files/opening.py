@@ -9,7 +9,7 @@ from typing import Literal
 
 from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.facades.files.cameras import CLOSED_FORMATS, read_camera_file
-from geofacade.facades.files.pairs import pairs_among
+from geofacade.facades.files.pairs import is_named_thermal, pairs_among
 from geofacade.facades.files.photographs import Photograph, is_from_a_camera, read_photograph
 from geofacade.facades.files.radiometry import Optics, Reading
 from geofacade.facades.files.rasters import read_raster
@@ -117,7 +117,7 @@ def _either(files: Sequence[Path], reading: Reading, kind: Kind) -> Thermogram |
     if kind == "auto" and is_from_a_camera(files[0]) and not read_camera_file(files[0], reading):
         return _photograph(files)
     try:
-        return _best(files, reading, may_be_photo=kind == "auto")
+        return _best(files, reading, may_be_photo=kind == "auto" and not is_named_thermal(files[0]))
     except PhotographError:
         if kind == "thermal":
             raise

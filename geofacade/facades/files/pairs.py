@@ -23,6 +23,11 @@ def pairs_among(files: Sequence[Path]) -> dict[Path, list[Path]]:
     return pairs
 
 
+def is_named_thermal(path: Path) -> bool:
+    """Whether a file has the mark that cameras give the thermogram of a pair."""
+    return _parts(path)[1] not in ("", *_PHOTO_MARKS)
+
+
 class Photos:
     """Files that may be the photographs of some thermograms."""
 
