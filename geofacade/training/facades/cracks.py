@@ -119,7 +119,7 @@ def _hang_up(source: Array, rgb: Array, codes: Array, rng: np.random.Generator) 
 def _sign(side_px: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Draw lettering on whitewash, tiles or bricks, where nothing else tells the network that all is sound."""
     shape = side_px, side_px
-    light = 1 + sum(noise(shape, grain, rng) * between(0.004, 0.04, rng) for grain in (1, 6, 40))
+    light = 1 + np.sum([noise(shape, grain, rng) * between(0.004, 0.04, rng) for grain in (1, 6, 40)], axis=0)
     if rng.random() < 0.7:
         joints, bricks = bond(shape, between(4, 30, rng), rng)
         light = light * (1 - rng.uniform(0.1, 0.6) * joints + rng.uniform(0, 0.05) * bricks)
