@@ -31,7 +31,7 @@ class Networks:
                 raise InputError(f"{name} and {self._models[recipe].name} are both models of {recipe}. Give one.")
             self._models[recipe] = model
         self._own, self._used = set(self._models), set[str]()
-        self._loader, self._coming = ThreadPoolExecutor(1), dict[str, Future[Model]]()
+        self._loader, self._coming = ThreadPoolExecutor(workers), dict[str, Future[Model]]()
 
     def prepare(self, recipe: str) -> None:
         """Begin to load a network, while pictures are still being read and joined."""
