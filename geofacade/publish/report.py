@@ -25,6 +25,7 @@ from geofacade.store.styles import CONDITION_COLOURS
 from geofacade.version import __version__
 
 _MOST_SHARP = 500
+_MOST_SHEETS = 2000  # which is already some 600 pages
 
 _Bars = list[tuple[str, list[tuple[float, str]], str]]
 """Each has a label, its parts with their colours, and its figure."""
@@ -34,11 +35,11 @@ def report_page(survey: Contents, rasters: Sequence[Raster], texts: Texts, *, ti
     """Return the page. The rasters are in the survey's CRS."""
     buildings, walls = subjects(survey)
     flagged = [each for each in buildings if each.row["risk_score"]]
-    outlines = np.array([each.outline for each in flagged], object)
-    ids = [each.row["building_id"] for each in flagged]
+    sheets = flagged[:_MOST_SHEETS]
+    outlines, ids = np.array([each.outline for each in sheets], object), [each.row["building_id"] for each in sheets]
     pictures = {ids[index]: picture for index, picture in sharp_pictures(outlines[:_MOST_SHARP], rasters).items()}
     pictures |= survey.roof_pictures(set(ids) - pictures.keys())
-    on_sheets = {id(wall) for each in flagged for wall in each.walls}
+    on_sheets = {id(wall) for each in sheets for wall in each.walls}
     settings = [json.loads(run["settings"] or "{}") for run in survey.surveys]
     models = {
         name: str(hash_)[:8] for run in survey[RUNS].rows for name, hash_ in json.loads(run["models"] or "{}").items()
@@ -66,6 +67,7 @@ def report_page(survey: Contents, rasters: Sequence[Raster], texts: Texts, *, ti
             for status in (NOT_FOUND, NOT_SEEN)
         },
         flagged=flagged,
+        sheets=sheets,
         listed=any(each.row["register_id"] for each in flagged),
         pictures=pictures,
         places=reprojected(shapely.point_on_surface(outlines), survey.crs, WGS84),

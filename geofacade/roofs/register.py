@@ -32,7 +32,7 @@ MAX_ENTRIES = 1_000_000
 MAX_FIELDS = 1000
 _NEAR_M = 100_000  # a county's register is this near to each of its villages, and a misread one is not
 _USUAL_IDS = ("registerid", "id", "ref", "reference", "number", "no", "nr", "code", "编号", "編號", "番号")
-_REMARK = r"|(total|sum|合计|总计)\b.*"  # in place of the id, in a row that has no coordinates either
+_REMARK = r"|(total|sum|合计|总计)\b.*"  # in place of the id, in a row with no coordinates, or with their sums
 _SQL_TYPES = {"b": "BOOLEAN", "i": "INTEGER", "u": "INTEGER", "f": "REAL"}
 
 
@@ -62,7 +62,8 @@ def read_register(source: Path, raster: Raster, *, id_field: str | None, crs: st
     if not placed.any():
         raise InputError(f"{path} has no entry with a place. Give a register with outlines, points or coordinates.")
     shapes = _on_map(frame, raster, path, may_swap=is_table)
-    kept = [index for index, id_ in enumerate(ids) if placed[index] or not re.fullmatch(_REMARK, id_.lower())]
+    is_near = _metres_from(raster, shapes) < _NEAR_M
+    kept = [index for index, id_ in enumerate(ids) if is_near[index] or not re.fullmatch(_REMARK, id_.lower())]
     if lost := [ids[index] for index in kept if shapes[index] is None]:
         message = f"{len(lost)} entries of {path} have no usable place, and count as not seen. The first is {lost[0]}."
         warnings.warn(message, GeofacadeWarning, stacklevel=3)

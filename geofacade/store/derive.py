@@ -14,7 +14,7 @@ from geofacade.geo.measure import area_m2
 from geofacade.geo.outlines import multipolygons, overlaps
 from geofacade.store.anomalies import examined_buildings, follow_outlines
 from geofacade.store.condition import Rules, facade_grade, rank, severity, significance
-from geofacade.store.layers import our_layers
+from geofacade.store.layers import our_layers, own_fields
 from geofacade.store.package import Package, Row, Table, check_count, is_ours, is_rejected, word
 from geofacade.store.register import follow_register
 from geofacade.store.runs import latest
@@ -31,6 +31,7 @@ from geofacade.store.schema import (
     Layer,
 )
 
+_UNUSED = ("confidence", "action", "assessor", "note", "generated_hash")
 _LEAST_SEEN = 0.9
 _LEAST_ROOFING = 0.7
 
@@ -88,7 +89,7 @@ def _identify(package: Package, layer: Layer) -> None:
 
 
 def _draft(package: Package, layer: Layer) -> _Draft:
-    stored = package.read(layer)
+    stored = package.read(layer, without=[*_UNUSED, *map(str.lower, own_fields(package, layer))])
     rows, outlines = [dict(row) for row in stored.rows], multipolygons(stored.geometries)
     if rows and "area_m2" in layer.derived and (crs := package.crs(layer)):
         for row, area in zip(rows, area_m2(outlines, crs).round(3).tolist(), strict=True):

@@ -52,3 +52,10 @@ def test_in_chinese_and_with_only_what_is_reviewed(village, tmp_path):
     assert read(village)[0]["building_id"] not in html
     with pytest.raises(InputError, match="print that page"):
         geofacade.report(village, tmp_path / "report.pdf")
+
+
+def test_a_long_report_lists_every_building_and_says_that_only_the_first_have_sheets(village, tmp_path, monkeypatch):
+    monkeypatch.setattr("geofacade.publish.report._MOST_SHEETS", 1)
+    page = geofacade.report(village, tmp_path / "report.html").read_text(encoding="utf-8")
+    assert [page.count(text) for text in ('class="sheet"', "#sheet-", "Only the first 1 ", 'class="wall"')] == [1] * 4
+    assert all(id_ in page for (id_,) in sql(village, "SELECT building_id FROM buildings"))

@@ -189,3 +189,9 @@ def test_too_large_a_register_is_refused_before_it_is_read(tmp_path, out, ending
             book.getinfo("xl/sharedStrings.xml").file_size = 2**31
     done = in_a_gigabyte("survey", write_village(tmp_path / "a.tif"), "-o", out, "--register", path)
     assert (done.returncode, "limit" in done.stderr) == (2, True), done.stderr
+
+
+def test_a_row_of_totals_is_no_entry(tmp_path):
+    (path := tmp_path / "a.csv").write_text("id,lon,lat\nR-1,9.0001,59.9999\nR-2,9,0.1\nTotal,18.0001,60.0999\n")
+    entries = read_register(path, open_raster(write_village(tmp_path / "a.tif")), id_field=None, crs=None)
+    assert [row["register_id"] for row in entries.rows] == ["R-1", "R-2"]
