@@ -3,6 +3,8 @@
 The definitions are those of the OGC's standard, version 1.2.1, annexes C and F. QGIS 3.22 warns of anything newer.
 """
 
+from contextlib import suppress
+
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
@@ -109,8 +111,7 @@ def _add_tables(package: Package) -> None:
 def _srs_id(package: Package, crs: CRS) -> int:
     """Return the file's number for a CRS, adding the CRS if need be."""
     crs = crs if crs.is_compound else crs.to_2d()  # the standard's WKT has no words for a third axis
-    stated = crs.to_json_dict().get("id", {})
-    code = (stated["authority"], stated["code"]) if isinstance(stated.get("code"), int) else None
+    code = _code(crs)
     try:
         definition = crs.to_wkt("WKT1_GDAL", output_axis_rule=True)
     except CRSError:  # nor for a few projections. GDAL reads the newer WKT here too.
@@ -124,6 +125,16 @@ def _srs_id(package: Package, crs: CRS) -> int:
     srs_id = code[1] if code and code[1] not in known else max(_FIRST_OWN_SRS_ID - 1, 0, *known) + 1
     _add_system(package, srs_id, crs.name, code or ("NONE", srs_id), definition)
     return int(srs_id)
+
+
+def _code(crs: CRS) -> tuple[str, int] | None:
+    """Return the code that a CRS states, if that is true: readers trust it, and local grids are often edited copies."""
+    stated = crs.to_json_dict().get("id", {})
+    with suppress(KeyError, ValueError, CRSError):
+        code = stated["authority"], int(stated["code"])
+        if CRS.from_authority(*code).equals(crs, ignore_axis_order=True):
+            return code
+    return None
 
 
 def _add_system(package: Package, srs_id: int, name: str, code: tuple[str, int], definition: str) -> None:

@@ -32,10 +32,10 @@ def in_crs(contents: Contents, crs: CRS) -> Contents:
         return contents
     tables = dict(contents.tables)
     for layer in LAYERS:
-        if layer.name in tables and layer.geometry and layer.on_map:
+        if contents[layer].rows and layer.geometry and layer.on_map:
             shapes = reprojected(contents[layer].geometries, contents.crs, crs)
             tables[layer.name] = replace(contents[layer], geometries=shapes)
-    if PICTURES.name in tables:
+    if contents[PICTURES].rows:
         tables[PICTURES.name] = _placed_in(contents[PICTURES], contents.crs, crs)
     (ground,) = reprojected(np.array([contents.ground]), contents.crs, crs)
     if ground is None and not contents.ground.is_empty:

@@ -198,7 +198,7 @@ def _explained(path: Path, verb: str) -> Iterator[None]:
         if not isinstance(error, OSError) and not code.startswith(_NO_ACCESS):
             raise InputError(
                 f"{path} is not a GeoPackage, or is damaged ({str(error)[:100]}), and was left as it is. "
-                "Give another name."
+                "Name another file."
             ) from error
         raise (InputError if verb == "read" else OutputError)(
             f"{path} could not be {verb} ({error}), and was left as it is. "

@@ -129,6 +129,14 @@ def test_any_crs_is_kept_and_known_again(out, crs):
     assert len(sql(out, "SELECT DISTINCT srs_id FROM gpkg_geometry_columns")) == 2  # and the walls' plane
 
 
+def test_an_edited_copy_of_a_standard_crs_is_not_taken_for_it(out):
+    edited = CRS(CRS(UTM).to_wkt("WKT1_GDAL").replace('"central_meridian",9]', '"central_meridian",9.5]'))
+    with writing(out, DETECT_LAYERS, edited):
+        pass
+    with fiona.open(out, layer="detections") as layer:
+        assert '"central_meridian",9.5]' in layer.crs_wkt
+
+
 def test_the_reference_names_every_layer_field_and_table():
     page = (Path(__file__).parents[2] / "docs/geopackage.md").read_text(encoding="utf-8")
     sections = {"buildings": page.partition("## Fields of `buildings`")[2]}
