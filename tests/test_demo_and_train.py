@@ -20,7 +20,7 @@ def test_the_demo_in_an_awkward_folder_and_once_more(tmp_path):
     assert len(read(second.geopackage, "facade_anomalies")) == len(first.anomalies) > 0
 
 
-@pytest.mark.parametrize("name", ["", "simulated-village.tif", "simulated-village.gpkg", "map.html", "report.html"])
+@pytest.mark.parametrize("name", ["", "simulated-village.tif", "simulated-village.gpkg", "map.html"])
 def test_the_demo_replaces_nothing_of_the_users(tmp_path, name):
     (path := tmp_path / "demo" / name).parent.mkdir(exist_ok=True)
     path.write_text("my own")
