@@ -1,6 +1,5 @@
 """Imagery with its labels. Orthophotos and plain pictures both become sites, so that one tiler cuts and scans both."""
 
-import io
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +9,14 @@ import numpy as np
 import rasterio
 import shapely
 from affine import Affine
-from PIL import Image, ImageOps
+from PIL import Image
 
 from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.geo.grid import transformed
 from geofacade.geo.raster import Raster, open_raster
 from geofacade.labels.layers import Outlines, ground_near, read_area, read_map_layer
 from geofacade.labels.photos import Photo, Role, blaming
+from geofacade.labels.pixels import as_rgb
 
 PICTURE_CRS = 'LOCAL_CS["Picture",UNIT["metre",1],AXIS["x",EAST],AXIS["y",NORTH]]'
 
@@ -80,14 +80,9 @@ def photo_sites(
     sites = []
     for number, photo in enumerate(photos):
         with blaming(photo.source, f"picture {photo.name}"):
-            if photo.picture is None:
-                raise ValueError("the picture was not found in or beside the folder of its labels")
             scale = pixel_m / resolution_m if pixel_m else long_side_px / max(photo.size)
             size = max(round(photo.size[0] * scale), 8), max(round(photo.size[1] * scale), 8)
-            with Image.open(io.BytesIO(photo.picture) if isinstance(photo.picture, bytes) else photo.picture) as image:
-                if image.mode in ("I", "I;16", "F"):
-                    raise ValueError("it has more than 8 bits, which only a georeferenced raster may")
-                rgb = np.array(ImageOps.exif_transpose(image).convert("RGB").resize(size, Image.Resampling.BILINEAR))
+            rgb = np.array(as_rgb(photo).resize(size, Image.Resampling.BILINEAR))
         path, place = folder / f"{number}.tif", Affine.scale(resolution_m, -resolution_m)
         with rasterio.open(path, "w", "GTiff", *size, 3, PICTURE_CRS, place, "uint8") as file:
             # Pure white and black are kept for collars, and a picture has none: its sky is imagery too.
