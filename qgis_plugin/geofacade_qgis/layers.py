@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from itertools import chain
 from pathlib import Path
@@ -121,6 +122,13 @@ def load(path: str, ortho: str | None = None) -> None:
         _relate(loaded(path, "buildings"), loaded(path, name))
 
 
+def ortho_beside(path: str) -> str | None:
+    """Return the orthophoto of a survey's last run, if it lies in the same folder."""
+    for run in rows_of(opened(path, "runs"), command="survey")[-1:]:
+        return str(Path(path).with_name(Path(json.loads(run["inputs"])[0]).name))
+    return None
+
+
 def _translate_legend(layer: Any) -> None:
     if language() != "en" and isinstance(layer.renderer(), QgsRuleBasedRenderer):
         for rule in layer.renderer().rootRule().children():
@@ -156,8 +164,3 @@ def _relate(buildings: Any, findings: Any) -> None:
     relation.setReferencingLayer(findings.id())
     relation.addFieldPair("building_id", "building_id")
     manager.addRelation(relation)
-
-
-def style_model_of(path: str) -> str:
-    """Return where the roof styles that were learned from a survey are kept."""
-    return str(Path(path).with_name(f"{Path(path).stem}-style.onnx"))

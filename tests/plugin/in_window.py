@@ -150,6 +150,7 @@ def step_set_up():
     assert len(values) > 10
     assert "ready" in dock().engine.status.text()
     assert "geofacade" not in sys.modules
+    assert not (Path(core.QgsApplication.qgisSettingsDirPath()) / "python/plugins/geofacade").exists()
 
 
 def step_survey_from_the_dock_without_freezing():
@@ -205,7 +206,7 @@ def step_review_by_keys_with_undo():
     after = shown("buildings").getFeature(fid)
     assert after["review"] == "accepted"
     assert after["damage_m2"] < before[fid]["damage_m2"]
-    assert building.row["priority"] == after["priority"] > 1
+    assert building.row["risk_score"] == after["risk_score"] < before[fid]["risk_score"]
     for _ in range(3):
         QTest.keyClick(tab.list, Qt.Key.Key_Z)
     finished()
@@ -341,7 +342,7 @@ def step_map_and_report_from_the_dock():
         True
     ] * 2
     assert "thermal" in opened[1].read_text(encoding="utf-8").lower()
-    assert any(opened[0].with_name("village-survey-map_files").rglob("*.webp"))
+    assert any((opened[0].with_name("village-survey-map_files") / "tiles").rglob("*.*"))
 
 
 def step_cancel_stops_the_engine():
@@ -382,6 +383,42 @@ def step_algorithms_through_processing_run():
         "train", {"INPUT": ORTHO, "LABELS": str(FOLDER / "labels.geojson"), "OUTPUT": "TEMPORARY_OUTPUT"}
     )
     assert "year, month and day" in failure("survey", {"INPUT": ORTHO, "DATE": "May", "OUTPUT": "TEMPORARY_OUTPUT"})
+
+
+def step_bad_input_is_named_and_nothing_is_written():
+    output, labels = FOLDER / "bad.gpkg", FOLDER / "labels.geojson"
+    before = labels.read_bytes()
+    assert "cut short" in failure("survey", {"INPUT": str(FOLDER / "cut.tif"), "OUTPUT": str(output)})
+    assert "yolov8x" in failure("detect", {"INPUT": ORTHO, "MODEL": "yolov8x.pt", "OUTPUT": str(output)})
+    assert "labels.geojson" in failure("report", {"INPUT": SURVEY, "OUTPUT": str(labels)})
+    assert (output.exists(), labels.read_bytes()) == (False, before)
+
+
+def step_the_next_village_is_its_own_and_may_be_empty():
+    tab, before = dock().survey, set(project.mapLayers())
+    dock().tabs.setCurrentWidget(tab)
+    tab.ortho.choose(str(FOLDER / "field.tif"))
+    tab.register.box.setCurrentIndex(0)
+    assert (tab.village.text(), Path(tab.output.filePath()).name) == ("", "field-survey.gpkg")
+    assert press(tab.run_button) == ""
+    assert dock().totals.text().startswith("0 buildings")
+    dock().tabs.setCurrentWidget(dock().review)
+    assert dock().review.left.text() == "0 to review"
+    dock().tabs.setCurrentWidget(tab)
+    project.removeMapLayers(list(set(project.mapLayers()) - before))
+    assert dock().path == SURVEY
+
+
+def step_the_proxy_of_qgis_is_given_to_pip():
+    proxy = sys.modules["geofacade_qgis.engine.setup"]._proxy
+    values = {"Enabled": True, "Type": "HttpProxy", "Host": "127.0.0.1", "Port": "9", "User": "a@b", "Password": "p"}
+    for name, value in values.items():
+        core.QgsSettings().setValue(f"proxy/proxy{name}", value)
+    core.QgsNetworkAccessManager.instance().setupDefaultProxyAndCache()
+    found = proxy()
+    core.QgsSettings().remove("proxy")
+    core.QgsNetworkAccessManager.instance().setupDefaultProxyAndCache()
+    assert (found["HTTPS_PROXY"], proxy()) == ("http://a%40b:p@127.0.0.1:9", {})
 
 
 def step_the_modeler_in_the_background():
@@ -449,6 +486,7 @@ def step_in_chinese_and_unloaded_cleanly():
     project.clear()
     assert (dock().path, dock().review.list.topLevelItemCount()) == ("", 0)
     dock().open_survey(SURVEY)
+    assert ORTHO in [each.source() for each in project.mapLayers().values()]
     assert "CC3 严重病害" in [each.label() for each in shown("buildings").renderer().legendSymbolItems()]
     core.QgsSettings().remove("locale")
     core.QgsSettings().sync()

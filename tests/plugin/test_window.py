@@ -9,8 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from affine import Affine
 from frames import along, write_frames
-from scenes import SAMPLE, command, read
+from scenes import SAMPLE, command, paint, read, write_raster
 
 from geofacade.networks.runtime import model_path
 
@@ -19,6 +20,8 @@ STEPS = re.findall(r"^def (step_\w+)", (HERE / "in_window.py").read_text(encodin
 QUIET = """
 [qgis]
 checkVersion=false
+[fonts]
+downloadMissingFonts=false
 [core]
 NewsFeed\\httpsfeedqgisorg\\disabled=true
 [app]
@@ -36,6 +39,8 @@ def window(tmp_path_factory, torch, qgis_program):
     shutil.copy(SAMPLE / "village.buildings.geojson", folder / "labels.geojson")
     write_frames(folder / "frames", along(8))
     shutil.copy(model_path("buildings"), work)
+    write_raster(folder / "field.tif", paint([], 0.1, (40, 30)), Affine(1e-6, 0, 118, 0, -1e-6, 24), "EPSG:4326")
+    (folder / "cut.tif").write_bytes((SAMPLE / "village.tif").read_bytes()[:200_000])
     (folder / "register.csv").write_text("Listed houses\nid;x;y\nR-1;700100;2679900\nR-2;700020;2679867\n")
     (settings := work / "profiles/default/QGIS/QGIS3.ini").parent.mkdir(parents=True)
     settings.write_text(QUIET)

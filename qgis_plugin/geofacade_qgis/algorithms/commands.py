@@ -13,7 +13,10 @@ from .parameters import Choice, Crs, File, Files, Folder, Number, Output, Raster
 _GPKG, _HTML, _MODELS = "GeoPackage (*.gpkg)", "HTML (*.html)", "ONNX (*.onnx);;PyTorch (*.pt)"
 CONDITIONS = ("", "heating", "cooling", "sunlit")
 _METHODS = ("default", "whole-image", "component", "bridge", "hollow", "two-stage", "hollow-network")
-_RECIPES = ("buildings", "damage", "style", "objects", "components", "interference", "defects", "hollows", "cracks")
+_RECIPES = (
+    *("buildings", "damage", "style", "objects"),
+    *("components", "interference", "defects", "hollows", "cracks", "bridges"),
+)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -168,13 +169,27 @@ class Files(Text):
         return list(call.read("FileList", self.name))
 
 
+def _is_file(value: object) -> bool:
+    return isinstance(value, str) and os.path.isabs(value) and os.path.exists(value)  # noqa: PTH110, PTH117
+
+
+class _RasterOrFile(QgsProcessingParameterRasterLayer):
+    def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
+        return _is_file(value) or bool(super().checkValueIsAcceptable(value, context))
+
+
 class Raster(Text):
-    """A raster layer that is a file, or a GeoTIFF on the web."""
+    """A raster layer that is a file, or a GeoTIFF on the web.
+
+    A path goes to the engine unopened. QGIS would first sample its values, and cannot say what is wrong with one.
+    """
 
     def _made(self) -> Any:
-        return QgsProcessingParameterRasterLayer(self.name, self.label)
+        return _RasterOrFile(self.name, self.label)
 
     def values(self, call: Call) -> Sequence[str]:
+        if _is_file(value := call.values.get(self.name)):
+            return [str(value)]
         if (layer := call.read("RasterLayer", self.name)) is None:
             return []
         if layer.providerType() != "gdal":

@@ -74,7 +74,7 @@ class Dock(QgsDockWidget):
 
     def open_survey(self, path: str) -> None:
         """Load a survey, and work on it."""
-        layers.load(path)
+        layers.load(path, layers.ortho_beside(path))
         self._list_surveys()
         if own := next((each for each in layers.surveys() if layers.same_file(each, path)), None):
             self._work_on(own)
@@ -92,8 +92,10 @@ class Dock(QgsDockWidget):
         """Show the engine's counts."""
         if self.path and layers.same_file(result["output"], self.path):
             grades = "  ".join(f"{grade}: {count:,}" for grade, count in sorted(result["condition"].items())[::-1])
+            if unknown := result["count"] - sum(result["condition"].values()):
+                grades += "  " + tr("not assessed: {count:,}", count=unknown)
             figures = {name: result[name] for name in ("count", "damaged", "damage_m2")}
-            totals = tr("{count:,} buildings, {damaged:,} damaged roofs, {damage_m2:,.0f} m² of damage", **figures)
+            totals = tr("{count:,} buildings, {damaged:,} damaged roofs ({damage_m2:,.0f} m²)", **figures)
             self.totals.setText(f"{totals}\n{grades}")
 
     def _open(self) -> None:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsProcessingException
 from qgis.PyQt.QtCore import QEvent, Qt, QTimer
 from qgis.PyQt.QtWidgets import QComboBox, QFormLayout, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
-from .. import layers
 from ..words import term, tr
 from .picture import PictureView
 from .review import ANOMALIES, BUILDINGS, Item, Review
@@ -40,6 +40,8 @@ class ReviewTab(QWidget):
         self.scope.addItems([tr("Buildings with findings"), tr("All buildings"), tr("Those that would teach most")])
         self.grade.addItems([tr("Not stated"), *map(term, _GRADES[1:])])
         self.list, self.picture, self.note, self.keys = QTreeWidget(), PictureView(), QLineEdit(), label()
+        self.left = label()
+        self.left.setWordWrap(False)
         self.list.setHeaderLabels(["✓", tr("Finding"), tr("Class"), tr("Condition")])
         self.list.setRootIsDecorated(False)
         self.list.setUniformRowHeights(True)
@@ -65,7 +67,7 @@ class ReviewTab(QWidget):
         form.addRow(tr("Your grade"), self.grade)
         form.addRow(tr("Note"), self.note)
         accept, reject = (lambda: self._judge("accepted")), (lambda: self._judge("rejected"))
-        layout.addWidget(self.scope)
+        layout.addWidget(row(self.scope, self.left))
         layout.addWidget(self.list, 1)
         layout.addWidget(self.picture, 1)
         layout.addWidget(
@@ -96,6 +98,7 @@ class ReviewTab(QWidget):
             self._refresh()
         self.review = self._scenes = self._shown = None
         self.list.clear()
+        self.left.clear()
         self._show()
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
@@ -183,7 +186,8 @@ class ReviewTab(QWidget):
 
         if path := self._dock.path:
             self._keep_typed()
-            self._dock.runner.start("learn", {"INPUT": path, "OUTPUT": layers.style_model_of(path)}, apply)
+            model = Path(path).with_name(f"{Path(path).stem}-style.onnx")
+            self._dock.runner.start("learn", {"INPUT": path, "OUTPUT": str(model)}, apply)
 
     def _go_on(self, after: int) -> None:
         items = self.review.items if self.review else []
@@ -199,11 +203,8 @@ class ReviewTab(QWidget):
             if only in (None, item):
                 values, is_building = item.row, item.layer == BUILDINGS
                 area = f"{values['area_m2']:.1f} m²" if values["area_m2"] else ""
-                name = (
-                    f"{values['priority'] or '–'}. {values['building_id']}"
-                    if is_building
-                    else f"      {term(item.layer)}"
-                )
+                rank = f"{values['priority']}. " if values.get("priority") else ""
+                name = f"{rank}{values['building_id']}" if is_building else f"      {term(item.layer)}"
                 cells = (
                     _MARKS.get(item.state),
                     name,
@@ -212,6 +213,8 @@ class ReviewTab(QWidget):
                 )
                 for column, text in enumerate(cells):
                     self.list.topLevelItem(index).setText(column, text or "")
+        left = sum(item.is_open for item in self.review.items) if self.review else 0
+        self.left.setText(tr("{count:,} to review", count=left) if self.review else "")
 
     def _show(self) -> None:
         self._keep_typed()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from qgis.core import QgsMapLayerProxyModel
 from qgis.gui import QgsFileWidget, QgsMapLayerComboBox
-from qgis.PyQt.QtCore import QUrl
+from qgis.PyQt.QtCore import QUrl, pyqtSignal
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 class Picker(QWidget):
     """A layer of the project, or any file."""
 
+    changed = pyqtSignal()
+
     def __init__(self, kinds: Any, *, is_optional: bool) -> None:
         super().__init__()
         self.box, browse = QgsMapLayerComboBox(), QToolButton(text="…", clicked=lambda: self._browse())
@@ -41,6 +43,7 @@ class Picker(QWidget):
         self.box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         if is_optional:
             self.box.setLayer(None)
+        self.box.currentIndexChanged.connect(lambda: self.changed.emit())
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.box, 1)
@@ -55,6 +58,7 @@ class Picker(QWidget):
         self._file = path
         self.box.setAdditionalItems([Path(path).name])
         self.box.setCurrentIndex(self.box.count() - 1)
+        self.changed.emit()  # the box may not have moved, and two flights' files often have one name
 
     @property
     def value(self) -> str | None:
@@ -75,10 +79,11 @@ class SurveyTab(QWidget):
     def __init__(self, dock: Dock) -> None:
         super().__init__()
         self._dock, self._proposed, kinds = dock, "", QgsMapLayerProxyModel.Filter
+        self._surveyed = ""
         self.ortho = Picker(kinds.RasterLayer, is_optional=False)
         self.area = Picker(kinds.PolygonLayer, is_optional=True)
         self.register = Picker(kinds.VectorLayer, is_optional=True)
-        self.village, self.date, self.output = QLineEdit(), QLineEdit(placeholderText="2026-04-30"), QgsFileWidget()
+        self.village, self.date, self.output = QLineEdit(), QLineEdit(placeholderText="YYYY-MM-DD"), QgsFileWidget()
         self.output.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
         self.output.setConfirmOverwrite(False)
         self.output.setFilter("GeoPackage (*.gpkg)")
@@ -95,11 +100,16 @@ class SurveyTab(QWidget):
         form.addRow(self.run_button)
         form.addRow(row(self.map_button, self.report_button))
         form.addRow(self.reviewed_only)
-        self.ortho.box.currentTextChanged.connect(lambda: self._propose())
+        self.ortho.changed.connect(self._propose)
         self._propose()
 
     def _propose(self) -> None:
         """Name the output after the orthophoto, unless the user has named it."""
+        if self._surveyed and self.ortho.path and not layers.same_file(self.ortho.path, self._surveyed):
+            self._surveyed = ""  # the next village must not get the name, the day or the file of the last
+            self.village.clear()
+            self.date.clear()
+            self.output.setFilePath(self._proposed)
         if Path(self.ortho.path).is_file() and self.output.filePath() == self._proposed:
             self._proposed = str(Path(self.ortho.path).with_name(f"{Path(self.ortho.path).stem}-survey.gpkg"))
             self.output.setFilePath(self._proposed)
@@ -109,10 +119,9 @@ class SurveyTab(QWidget):
             self._dock.runner.say(tr("Choose an orthophoto, and where to save the survey."), is_error=True)
             return
         output += "" if output.lower().endswith(".gpkg") else ".gpkg"
-        learned = layers.style_model_of(output)  # or a rerun would undo what was learned
+        self._surveyed = self.ortho.path
         parameters = {"INPUT": self.ortho.value, "AREA": self.area.value, "REGISTER": self.register.value}
         parameters |= {"VILLAGE": self.village.text(), "DATE": self.date.text(), "OUTPUT": output}
-        parameters["STYLE_MODEL"] = learned if Path(learned).is_file() else None
         self._dock.runner.start("survey", parameters, self._dock.take_result)
 
     def _publish(self, name: str) -> None:

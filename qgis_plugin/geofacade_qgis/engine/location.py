@@ -6,6 +6,7 @@ import functools
 import hashlib
 import os
 import sys
+import zipfile
 from pathlib import Path
 
 from qgis.core import QgsApplication, QgsProcessingException, QgsSettings
@@ -42,8 +43,9 @@ def version() -> str:
 
 @functools.cache
 def wheel_hash() -> str:
-    """Return what tells the plugin's engine from an earlier plugin's."""
-    return hashlib.sha256(wheel().read_bytes()).hexdigest()
+    """Return what tells the plugin's engine from an earlier plugin's. A ZIP lists the checksums of its files."""
+    with zipfile.ZipFile(wheel()) as archive:
+        return hashlib.sha256(ascii([(each.filename, each.CRC) for each in archive.infolist()]).encode()).hexdigest()
 
 
 def receipt() -> Path:

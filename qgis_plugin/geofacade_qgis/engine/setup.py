@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from qgis.core import QgsProcessingException, QgsSettings
+from qgis.core import QgsNetworkAccessManager, QgsProcessingException, QgsSettings
+from qgis.PyQt.QtNetwork import QNetworkProxy
 
+from ..threads import on_main_thread
 from ..words import tr
 from . import location
 from .calls import check
@@ -119,12 +121,10 @@ def _advice(lines: Sequence[str]) -> str:
 
 
 def _proxy() -> dict[str, str]:
-    """Return QGIS's web proxy as pip and uv take it."""
-    settings = QgsSettings()
-    host, port, user, password, kind = (
-        str(settings.value(f"proxy/proxy{name}", "") or "") for name in ("Host", "Port", "User", "Password", "Type")
-    )
-    if not (host and settings.value("proxy/proxyEnabled", False, bool) and kind.startswith("Http")):
+    """Return QGIS's web proxy as pip and uv take it. Its password may be in QGIS's vault, and not in the settings."""
+    proxy = on_main_thread(lambda: QNetworkProxy(QgsNetworkAccessManager.instance().fallbackProxy()))
+    kinds = QNetworkProxy.ProxyType.HttpProxy, QNetworkProxy.ProxyType.HttpCachingProxy
+    if not proxy.hostName() or proxy.type() not in kinds:
         return {}
-    login = f"{quote(user, safe='')}:{quote(password, safe='')}@" if user else ""
-    return dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), f"http://{login}{host}:{port or 80}")
+    login = f"{quote(proxy.user(), safe='')}:{quote(proxy.password(), safe='')}@" if proxy.user() else ""
+    return dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), f"http://{login}{proxy.hostName()}:{proxy.port() or 80}")
