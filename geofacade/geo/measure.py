@@ -1,5 +1,6 @@
 """Lengths and areas that are true on the ground, whatever the unit or distortion of the CRS."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -13,6 +14,12 @@ from geofacade.arrays import Array, Geometries
 WGS84 = CRS.from_epsg(4326)
 
 
+# This and `same_crs` search PROJ's database for some 30 ms, and each village of a county asks the same.
+@functools.lru_cache(maxsize=64)
+def _transformer(source: CRS, target: CRS) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)
+
+
 def ground_axes(crs: CRS, xy: Array) -> Array:
     """Return, for each point, the 2 × 2 matrix that takes a step in map units to metres east and north."""
     crs = crs.to_2d()
@@ -22,7 +29,7 @@ def ground_axes(crs: CRS, xy: Array) -> Array:
         return np.broadcast_to(np.eye(2) * unit, (len(xy), 2, 2))
     step = 1 / (unit * geod.a) if crs.is_geographic else 1 / unit  # about a metre
     points = xy[:, None, :] + np.array([[0, 0], [step, 0], [0, step]])
-    angles = Transformer.from_crs(crs, geodetic, always_xy=True).transform(points[..., 0], points[..., 1])
+    angles = _transformer(crs, geodetic).transform(points[..., 0], points[..., 1])
     lon, lat = np.array(angles) * geodetic.axis_info[0].unit_conversion_factor
     with np.errstate(invalid="ignore"):  # points off the globe give NaN, for the caller to report
         curvature = 1 - geod.es * np.sin(lat[:, :1]) ** 2
@@ -41,6 +48,7 @@ def local_metres(geometries: Geometries, crs: CRS) -> Affine:
     return Affine(*np.column_stack([axes, -axes @ middle]).ravel())
 
 
+@functools.lru_cache(maxsize=64)
 def same_crs(stored: CRS, crs: CRS) -> bool:
     """Return whether two systems give a place the same coordinates."""
     if stored.to_2d().equals(crs.to_2d(), ignore_axis_order=True):
@@ -55,7 +63,7 @@ def reprojected(geometries: Geometries, source: CRS, target: CRS) -> Geometries:
         return geometries
     if source.geodetic_crs is None or target.geodetic_crs is None:
         return np.full(len(geometries), None)
-    step = Transformer.from_crs(source, target.to_2d(), always_xy=True).transform
+    step = _transformer(source, target.to_2d()).transform
     moved: Geometries = shapely.transform(geometries, step, interleaved=False)
     has_height = shapely.has_z(geometries)  # which is above a wall's foot, whatever the datum
     moved[has_height] = shapely.transform(
