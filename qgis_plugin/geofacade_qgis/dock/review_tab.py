@@ -230,7 +230,7 @@ class ReviewTab(QWidget):
             self.kind.addItem(term(name), name)
         self.kind.setCurrentIndex(self.kind.findData(item.row["class"]))
         self.kind.setEditText(term(item.row["class"]))
-        numbered = "  ".join(f"{number} {term(name)}" for number, name in enumerate(classes[:9], 1))
+        numbered = "  ".join(f"{number}\N{NO-BREAK SPACE}{term(name)}" for number, name in enumerate(classes[:9], 1))
         self.keys.setText(tr("Correct: {classes}  ·  N note  G grade  ↑↓ move", classes=numbered))
         self.note.setText(str(item.row["note"] or ""))
         self.grade.setEnabled(building is not None)
