@@ -33,7 +33,10 @@ def test_survey_with_json_and_awkward_names(tmp_path, stand_in):
     assert {"event": "progress", "stage": "Scanning", "done": 4, "total": 4} in events
     assert [events[-1][key] for key in ("event", "output", "count")] == ["result", str(out), 5]
     assert {row["village"] for row in read(shutil.copy(out, tmp_path / "plain.gpkg"))} == {village}
-    assert "5 buildings" in command("refresh", out, env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
+    for encoding, name in (("gbk", "宏村 été"), ("cp1252", r"\u5b8f\u6751 été")):  # the pipes of Windows
+        line, environment = [sys.executable, "-m", "geofacade", "refresh", out], {"PYTHONIOENCODING": encoding}
+        said = subprocess.check_output(line, env=os.environ | environment).decode(encoding)
+        assert (name in said, "5 buildings" in said, r"\xb2" in said) == (True, True, False)
 
 
 def test_a_warning_is_one_event_or_one_line(tmp_path, ortho, stand_in, out):

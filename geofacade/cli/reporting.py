@@ -42,7 +42,8 @@ class Reporter:
         if self._as_json:
             _emit("result", **fields)
         else:
-            typer.echo(text)
+            has_squares = "²".encode(sys.stdout.encoding or "utf-8", "ignore")  # which a pipe in GBK lacks
+            typer.echo(text if has_squares else text.replace("m²", "m2"))
 
     def warning(self, message: Warning | str, category: type[Warning], *_: object) -> None:
         """Show each of our own warnings once. Those of libraries are for programmers."""
