@@ -231,7 +231,8 @@ def test_a_deleted_anomaly_stays_deleted_and_separate_frames_replace_their_mosai
     sql(out, "DELETE FROM facade_anomalies WHERE fid = ?", int(spot_of(frames, out).Index))
     with pytest.warns(GeofacadeWarning, match="stay deleted"):
         assert not (geofacade.facade(frames[1:], out)["delta_k"] > 1.5).any()
-    geofacade.facade(frames, out, separate=True)
+    with pytest.warns(GeofacadeWarning, match="stay deleted"):
+        assert not (geofacade.facade(frames, out, separate=True)["delta_k"] > 1.5).any()
     assert [row["mosaic_id"] for row in read(out, "views")] == [None] * len(frames)
 
 
