@@ -7,7 +7,7 @@ from geofacade.store.schema import BUILDINGS, CONDITIONS, COVERAGE, ON_ROOFS, RE
 
 CONDITION_COLOURS = {"CC3": "#d7191c", "CC2": "#fd8d3c", "CC1": "#ffe34d", "CC0": "#1a9850"}
 PLAIN_COLOUR = "#ffee00"
-_NOT_ASSESSED = {"traditional": "#ffffff", "modern": "#4dd2ff", "": "#cccccc"}  # none like the colour of a grade
+_NOT_ASSESSED = {"traditional": "#b39ddb", "modern": "#4dd2ff", "": "#cccccc"}  # none like the colour of a grade
 _WRITTEN_BY_RUNS = ("confidence", "seen_fraction", "run_id", "generated_hash")
 
 

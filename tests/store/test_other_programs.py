@@ -161,7 +161,7 @@ def test_qgis_shows_the_styles_and_loses_no_edit_to_a_run(qgis_python, ortho, st
     assert done.stdout, done.stderr
     seen = json.loads(done.stdout)
     assert seen["saved"] == [True, True]
-    by_class = [[{"traditional": "#ffffff", "modern": "#4dd2ff", None: "#cccccc"}[row["class"]]] for row in read(out)]
+    by_class = [[{"traditional": "#b39ddb", "modern": "#4dd2ff", None: "#cccccc"}[row["class"]]] for row in read(out)]
     assert seen["colours"] == [["#d7191c"], ["#999999"], *by_class[2:]]
     assert seen["review"] == [{name: name} for name in ("unreviewed", "accepted", "rejected")]
     assert seen["area_is_locked"]

@@ -73,6 +73,9 @@ def test_a_stored_mosaic_keeps_its_frames_and_its_review_through_a_rerun(folder,
     west, query = folder / "west.gpkg", "SELECT view_id, mosaic_id FROM views"
     before = sql(west, query)
     frames = write_frames(tmp_path / "frames", along(8)[2:5])
+    geofacade.facade(frames, tmp_path / "new.gpkg")  # drawn anew, the frames' bytes depend on OpenCV's version
+    for hashed in sql(tmp_path / "new.gpkg", "SELECT file_hash, source FROM views"):
+        sql(west, "UPDATE views SET file_hash = ? WHERE source = ?", *hashed)
     found = geofacade.facade(frames, west, building="R-1", side="S", conditions="heating")
     assert (sql(west, query), [bool(mosaic) for _, mosaic in before]) == (before, [False, True, True, True])
     assert found[["review", "note"]].to_numpy().tolist() == [["accepted", "Seen"]]
