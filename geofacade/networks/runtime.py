@@ -6,6 +6,7 @@ import hashlib
 import importlib.util
 import os
 import sys
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol, get_args
@@ -20,6 +21,8 @@ Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "f32"]
 
 _BUNDLED = Path(__file__).with_name("bundled")
+# Models load side by side, but torch's imports, and the classes that it lets a checkpoint name, are shared.
+_TORCH = threading.Lock()
 
 
 class Runtime(Protocol):
@@ -120,9 +123,10 @@ def require_torch(what: str) -> None:
 @functools.lru_cache(maxsize=8)  # a script that surveys many villages compiles each model once
 def _runtime(path: Path, sha256: str, device: str, precision: Precision, workers: int) -> Runtime:
     if device == "cuda":
-        from geofacade.networks.torch_runtime import TorchRuntime
+        with _TORCH:
+            from geofacade.networks.torch_runtime import TorchRuntime
 
-        return TorchRuntime.from_file(path, device, half=precision == "auto")
+            return TorchRuntime.from_file(path, device, half=precision == "auto")
     if path.suffix.lower() == ".pt":
         require_torch(f"Reading {path}")
         path = converted(path, sha256)
@@ -141,6 +145,7 @@ def _has_cuda() -> bool:
         return False
     if not _has_torch() or driver.cuInit(0) != 0:
         return False
-    import torch
+    with _TORCH:
+        import torch
 
-    return torch.cuda.is_available()
+        return torch.cuda.is_available()
