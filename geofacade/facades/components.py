@@ -8,7 +8,7 @@ import shapely
 
 from geofacade.arrays import Array
 from geofacade.facades.methods.view import OPENINGS, WALL
-from geofacade.geo.chunks import Box
+from geofacade.geo.grid import Box
 from geofacade.geo.outlines import burnt
 
 NUMBERED = ("background", WALL, "window", "door", "vegetation", "sky", "ground", "roof")

@@ -14,7 +14,7 @@ from geofacade.facades.conditions import Conditions
 from geofacade.facades.drawing import face_on
 from geofacade.facades.files.thermogram import Thermogram, WallPicture
 from geofacade.facades.scan import Examined
-from geofacade.store.package import Row
+from geofacade.store.rows import Row
 from geofacade.store.schema import PHOTOGRAPH, VIEWS
 from geofacade.store.views import FrameView, WallView
 

@@ -15,7 +15,7 @@ from geofacade.facades.files.thermogram import Thermogram
 from geofacade.facades.flights import BY_THE_DRONE, Sighting
 from geofacade.facades.plane import METRES, Plane
 from geofacade.facades.recognition import FINE_PHOTO_PX, FRAME_PX
-from geofacade.geo.chunks import Box
+from geofacade.geo.grid import Box
 from geofacade.geo.tiles import Tiling, plan_tiles
 from geofacade.store.facades import Wall
 

@@ -14,14 +14,11 @@ from rasterio.windows import Window
 
 from geofacade.arrays import Array
 from geofacade.geo.bands import Stretch
-from geofacade.geo.grid import Grid
+from geofacade.geo.grid import Box, Grid
 from geofacade.geo.sheet import Sheet
 
 _CHUNK_SIDE_PX = 1024
 _RESERVE_BYTES = 240 * 2**20
-
-Box = tuple[int, int, int, int]
-"""Left, top, right and bottom, in pixels."""
 
 
 class Pixels(NamedTuple):

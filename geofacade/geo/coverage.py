@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from geofacade.arrays import Array, Geometries
-from geofacade.geo.chunks import Box
+from geofacade.geo.grid import Box
 from geofacade.geo.outlines import multipolygons, trace, without_specks
 from geofacade.geo.reader import Tile
 

@@ -16,6 +16,9 @@ from geofacade.geo.measure import ground_axes
 # A scale this close to a power of two is taken as that power, which needs no interpolation.
 _SNAP = 0.005
 
+Box = tuple[int, int, int, int]
+"""Left, top, right and bottom, in pixels."""
+
 _Shapes = TypeVar("_Shapes")
 """One geometry, or an array of them."""
 
@@ -90,8 +93,8 @@ class Grid:
         """Take geometries from map to pixel coordinates."""
         return transformed(geometries, ~self.transform)
 
-    def window(self, box: tuple[int, int, int, int]) -> "Grid":
-        """Return the part between a left, top, right and bottom, which may reach beyond the grid."""
+    def window(self, box: Box) -> "Grid":
+        """Return the part in a box, which may reach beyond the grid."""
         (left, top, right, bottom), t = box, self.transform
         moved = Affine(t.a, t.b, t.c + t.a * left + t.b * top, t.d, t.e, t.f + t.d * left + t.e * top)
         return Grid(moved, right - left, bottom - top, self.crs)

@@ -15,8 +15,8 @@ import shapely
 from rasterio.io import DatasetReader
 
 from geofacade.arrays import Array
-from geofacade.geo.chunks import Box, Chunks, Pixels
-from geofacade.geo.grid import Grid
+from geofacade.geo.chunks import Chunks, Pixels
+from geofacade.geo.grid import Box, Grid
 from geofacade.geo.raster import Raster
 from geofacade.geo.sheet import GDAL_OPTIONS, reading
 from geofacade.workers import cores

@@ -31,7 +31,7 @@ Columns = Callable[[list[str]], dict[str, int]]
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Worksheet:
     """A heading and the rows below it that are not blank, as text."""
 
     name: str
@@ -46,7 +46,7 @@ def bare(heading: str) -> str:
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", unicodedata.normalize("NFKC", heading).casefold().replace("ç", "c"))
 
 
-def read_sheet(source: Path, columns: Columns, *, of: str, missing: str) -> Sheet:
+def read_sheet(source: Path, columns: Columns, *, of: str, missing: str) -> Worksheet:
     """Read the one table in a file that has a heading of some kind. `of` and `missing` are for the messages."""
     path = source_file(source)
     if not path.is_file():
@@ -96,7 +96,7 @@ def worksheets(source: Path) -> Iterator[list[Any]]:
         raise InputError(f"{path} {cause}cannot be read as an XLSX workbook. Save it again as one.") from error
 
 
-def _workbook(source: Path, columns: Columns) -> list[Sheet]:
+def _workbook(source: Path, columns: Columns) -> list[Worksheet]:
     """Return the sheets that have a heading."""
     with worksheets(source) as pages:
         sheets = [
@@ -115,7 +115,7 @@ def _text(cell: Any) -> str:
     return "" if cell.value is None else str(cell.value).removesuffix(" 00:00:00" * cell.is_date)
 
 
-def _csv(path: Path, columns: Columns) -> list[Sheet]:
+def _csv(path: Path, columns: Columns) -> list[Worksheet]:
     """Return a text's cells by the first separator that gives it a heading."""
     try:
         text = path.read_bytes().decode("utf-8-sig")
@@ -133,7 +133,7 @@ def _cells(text: str, separator: str, *, strict: bool = False) -> Iterator[list[
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _under_heading(name: str, rows: Iterator[list[str]], path: Path, columns: Columns) -> Sheet | None:
+def _under_heading(name: str, rows: Iterator[list[str]], path: Path, columns: Columns) -> Worksheet | None:
     """Find the heading, which may lie under a title, and read the rows below it that are not blank."""
     for number, heading in enumerate(islice(rows, _MOST_TITLE_ROWS), 1):
         if known := columns(heading):
@@ -144,5 +144,5 @@ def _under_heading(name: str, rows: Iterator[list[str]], path: Path, columns: Co
                     raise InputError(f"{path} is past the limit of {limits}. Keep the rows of one county.")
                 if any(map(str.strip, row)) and row != heading:
                     body[below] = [cell.strip() for cell in row]
-            return Sheet(name, heading, body, known)
+            return Worksheet(name, heading, body, known)
     return None

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from geofacade.arrays import Array
-from geofacade.geo.chunks import Box
+from geofacade.geo.grid import Box
 from geofacade.geo.outlines import Patch, multipolygons, regions, trace
 from geofacade.inference.findings import Findings
 from geofacade.networks.spec import ModelSpec

@@ -17,7 +17,7 @@ from geofacade.progress import Progress, silent
 from geofacade.publish.exports import check_export, write_export
 from geofacade.store.contents import Contents
 from geofacade.store.joining import common_crs, joined
-from geofacade.store.package import word
+from geofacade.store.rows import word
 from geofacade.store.schema import (
     BUILDINGS,
     CHANGES,

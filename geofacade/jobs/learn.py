@@ -16,10 +16,10 @@ from geofacade.networks.output import check_model_output, save_with_spec
 from geofacade.networks.runtime import bundled_models, load_model, model_path
 from geofacade.progress import Progress, silent
 from geofacade.roofs.style import describe
-from geofacade.roofs.style_head import Roofs, accuracies
+from geofacade.roofs.style_head import Descriptions, accuracies
 from geofacade.store.edits import vouched
-from geofacade.store.package import is_rejected, word
 from geofacade.store.pictures import read_pictures
+from geofacade.store.rows import is_rejected, word
 from geofacade.store.schema import BUILDINGS
 from geofacade.store.transaction import reading
 
@@ -96,7 +96,7 @@ def learn(
 
     runtime = load_model(_BASE_MODEL, workers=workers, for_styles=True).runtime
     ids = [row["building_id"] for row in rows]
-    roofs = Roofs.of(
+    roofs = Descriptions.of(
         describe(runtime, [pictures[id_] for id_ in ids], outlines[shown], workers=workers, progress=progress)
     )
     if len(classes) < 2:

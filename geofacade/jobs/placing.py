@@ -20,7 +20,8 @@ from geofacade.geo.measure import WGS84, local_metres, reprojected
 from geofacade.geo.outlines import multipolygons
 from geofacade.jobs.options import PathLike, as_path
 from geofacade.store.facades import Wall
-from geofacade.store.package import Table, is_ours, word
+from geofacade.store.package import is_ours
+from geofacade.store.rows import Table, word
 from geofacade.store.schema import BUILDINGS
 from geofacade.store.transaction import reading
 

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from geofacade.store.package import is_ours, word
+from geofacade.store.package import is_ours
+from geofacade.store.rows import word
 from geofacade.store.schema import BUILDINGS, MATCHED, NOT_FOUND, NOT_SEEN, REGISTER, ROOF_DAMAGE
 from geofacade.store.transaction import reading
 

@@ -14,7 +14,7 @@ from geofacade.geo.measure import area_m2
 from geofacade.geo.outlines import multipolygons
 from geofacade.geo.vectors import in_layer, layer_name, polygon_layers, read_layer, read_polygons, source_file
 from geofacade.store.edits import vouched
-from geofacade.store.package import is_rejected
+from geofacade.store.rows import is_rejected
 from geofacade.store.schema import BUILDINGS, DETECTIONS, LAYERS
 from geofacade.store.transaction import reading
 

@@ -17,7 +17,7 @@ from geofacade.labels.layers import Outlines, read_map_layer
 from geofacade.labels.sites import Site
 from geofacade.roofs.damage import Roofs, usual_name
 from geofacade.store.edits import vouched
-from geofacade.store.package import is_rejected
+from geofacade.store.rows import is_rejected
 from geofacade.store.schema import ATRIUM, BUILDINGS, ROOF_DAMAGE, ROOFING
 from geofacade.store.transaction import reading
 

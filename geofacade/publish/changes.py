@@ -19,8 +19,8 @@ from geofacade.geo.shift import MAX_SHIFT_M, Shift, find_shift, is_misplaced
 from geofacade.publish.looks import Looks
 from geofacade.publish.verdicts import Figures, verdict
 from geofacade.store.contents import Contents, with_jpegs
-from geofacade.store.package import Row, Table, is_shown
 from geofacade.store.pictures import Picture
+from geofacade.store.rows import Row, Table, is_shown
 from geofacade.store.schema import BUILDINGS
 
 _COVERED = 0.9

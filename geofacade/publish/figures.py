@@ -16,8 +16,8 @@ from geofacade.facades.files.palettes import usual_palettes
 from geofacade.geo.grid import transformed
 from geofacade.geo.outlines import multipolygons
 from geofacade.publish.texts import Texts
-from geofacade.store.package import Row, is_reviewed, word
 from geofacade.store.pictures import Picture, decoded
+from geofacade.store.rows import Row, is_reviewed, word
 from geofacade.store.schema import Layer
 from geofacade.store.styles import PLAIN_COLOUR
 

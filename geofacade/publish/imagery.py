@@ -17,7 +17,7 @@ from geofacade.geo.raster import Raster, open_raster
 from geofacade.geo.remote import Url
 from geofacade.store.contents import Contents
 from geofacade.store.imagery import ortho_name, whereabouts
-from geofacade.store.package import Row
+from geofacade.store.rows import Row
 from geofacade.store.schema import BUILDINGS, COVERAGE
 
 Source = Path | Url

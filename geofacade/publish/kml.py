@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from geofacade.publish.figures import colour_of
-from geofacade.store.package import Row, Table
+from geofacade.store.rows import Row, Table
 from geofacade.store.schema import BUILDINGS, Layer
 from geofacade.store.styles import CONDITION_COLOURS
 

@@ -17,7 +17,7 @@ from geofacade.publish.figures import colour_of, rings_of
 from geofacade.publish.subjects import Building, Wall, subjects
 from geofacade.publish.texts import Texts
 from geofacade.store.contents import Contents
-from geofacade.store.package import Row, is_reviewed, word
+from geofacade.store.rows import Row, is_reviewed, word
 from geofacade.store.schema import BUILDINGS, FACADE_ANOMALIES, ROOF_DAMAGE, Layer
 from geofacade.store.styles import CONDITION_COLOURS
 

@@ -19,7 +19,7 @@ from geofacade.publish.subjects import subjects
 from geofacade.publish.texts import Texts
 from geofacade.store.condition import ConditionRule
 from geofacade.store.contents import Contents
-from geofacade.store.package import is_reviewed, word
+from geofacade.store.rows import is_reviewed, word
 from geofacade.store.schema import BUILDINGS, FACADE_ANOMALIES, NOT_FOUND, NOT_SEEN, REGISTER, ROOF_DAMAGE, RUNS, VIEWS
 from geofacade.store.styles import CONDITION_COLOURS
 from geofacade.version import __version__

@@ -10,8 +10,8 @@ from geofacade.geo.outlines import multipolygons
 from geofacade.publish.figures import Mark, rings_of, roof_svg, wall_svg
 from geofacade.publish.texts import Texts
 from geofacade.store.contents import Contents
-from geofacade.store.package import Row, Table
 from geofacade.store.pictures import Picture
+from geofacade.store.rows import Row, Table
 from geofacade.store.schema import (
     BUILDINGS,
     FACADE_ANOMALIES,

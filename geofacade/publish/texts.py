@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 from geofacade.errors import InputError
-from geofacade.store.package import Row, word
+from geofacade.store.rows import Row, word
 
 _LOCALES = Path(__file__).with_name("locales")
 _MOST_BYTES = 2**20

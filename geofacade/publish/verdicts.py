@@ -6,7 +6,7 @@ from typing import Any
 
 from geofacade.geo.outlines import multipolygons
 from geofacade.store.contents import Contents
-from geofacade.store.package import Row, word
+from geofacade.store.rows import Row, word
 from geofacade.store.schema import COMPARED, FACADE_ANOMALIES, FACADES, PICTURES, ROOF_DAMAGE, VIEWS
 
 _CLEAR_SHARE, _LEAST_SHARE = 0.1, 0.01

@@ -12,7 +12,7 @@ from geofacade.geo.coverage import clip_to
 from geofacade.geo.outlines import multipolygons, separate, without_specks
 from geofacade.geo.squaring import squared
 from geofacade.inference.loop import Scan
-from geofacade.store.package import Row, is_shown
+from geofacade.store.rows import Row, is_shown
 from geofacade.store.schema import BUILDINGS
 from geofacade.workers import in_parts
 

@@ -12,9 +12,10 @@ from geofacade.geo.outlines import multipolygons
 from geofacade.geo.raster import Raster
 from geofacade.roofs.damage import Roofs
 from geofacade.roofs.inspection import Inspector
-from geofacade.store.package import Package, is_shown
+from geofacade.store.package import Package
 from geofacade.store.pictures import Picture, save_pictures
 from geofacade.store.rerun import Batch, save
+from geofacade.store.rows import is_shown
 from geofacade.store.schema import BUILDINGS, ROOF_DAMAGE, ROOF_PARTS
 
 

@@ -13,7 +13,7 @@ _SHORTLIST = 4
 
 
 @dataclass(frozen=True)
-class Roofs:
+class Descriptions:
     """The features of all roofs at hand, labelled or not, scaled so that every stage of the network counts alike."""
 
     features: Array
@@ -21,12 +21,14 @@ class Roofs:
     scale: Array
 
     @classmethod
-    def of(cls, stages: Sequence[Array]) -> "Roofs":
+    def of(cls, stages: Sequence[Array]) -> "Descriptions":
         """Scale features by their spread among these roofs. The floor keeps nearly dead channels small."""
         spreads = [stage.std(axis=0) for stage in stages]
         scale = np.concatenate([(s + 0.1 * s.mean() + 1e-6) * np.sqrt(len(s) * len(stages)) for s in spreads])
-        raw = np.hstack(stages)
-        return cls((raw - raw.mean(axis=0)) / scale, raw.mean(axis=0), scale)
+        features = np.hstack(stages)  # a county's are hundreds of megabytes, so they are scaled in place
+        features -= (centre := features.mean(axis=0, dtype=float))
+        features /= scale
+        return cls(features, centre, scale)
 
     def fit(self, examples: Array, labels: Array, count: int, weights: Array | None = None) -> tuple[Array, Array]:
         """Return the weights and biases of a ridge regression in which a rare class counts as much as a common one."""
@@ -62,7 +64,7 @@ class Roofs:
     def most_useful(self, candidates: Array, count: int, fit: tuple[Array, Array] | None) -> Array:
         """Choose roofs to review: among those that a fit is least sure of, typical ones that differ from each other."""
         if fit is not None:
-            ranked = np.sort(self.features[candidates] @ fit[0] + fit[1], axis=1)
+            ranked = np.sort((self.features @ fit[0].astype(np.float32))[candidates] + fit[1], axis=1)
             candidates = candidates[np.argsort(ranked[:, -1] - ranked[:, -2])[: _SHORTLIST * count]]
         candidates = candidates[:: len(candidates) // 2000 + 1]
         unit = self.features[candidates] / (np.linalg.norm(self.features[candidates], axis=1, keepdims=True) + 1e-9)

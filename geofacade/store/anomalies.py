@@ -7,8 +7,9 @@ import shapely
 
 from geofacade.arrays import Geometries
 from geofacade.geo.outlines import multipolygons
-from geofacade.store.package import Package, Row, Table
+from geofacade.store.package import Package
 from geofacade.store.rerun import Shelf
+from geofacade.store.rows import Row, Table
 from geofacade.store.schema import FACADE_ANOMALIES, FACADE_OUTLINES, FACADES, PHOTOGRAPH, VIEWS
 
 POINT = "point on the map"

@@ -8,7 +8,8 @@ from contextlib import suppress
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from geofacade.store.package import Package, Row, now
+from geofacade.store.package import Package, now
+from geofacade.store.rows import Row
 from geofacade.store.schema import WALL_CRS, Layer
 
 _APPLICATION_ID, _VERSION = int.from_bytes(b"GPKG"), 10200

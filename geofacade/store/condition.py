@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 
 from geofacade.errors import InputError
-from geofacade.store.package import Package, Row, word
+from geofacade.store.package import Package
+from geofacade.store.rows import Row, word
 
 _RULE, _EXCEPTIONS = "condition_rule", "village_rules"
 _ANOMALY_GRADES = {"detachment": "CC3", "crack": "CC2", "hollow": "CC2", "seepage": "CC2"}

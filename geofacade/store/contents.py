@@ -15,8 +15,9 @@ from geofacade.geo.thumbnail import Thumbnail
 from geofacade.store.condition import Rules, rank
 from geofacade.store.derive import derive
 from geofacade.store.layers import our_layers, own_fields
-from geofacade.store.package import Package, Row, Table, is_rejected, is_reviewed, word
+from geofacade.store.package import Package
 from geofacade.store.pictures import Picture
+from geofacade.store.rows import Row, Table, is_rejected, is_reviewed, word
 from geofacade.store.runs import flights, surveyed_ground
 from geofacade.store.schema import (
     BUILDINGS,

@@ -15,7 +15,8 @@ from geofacade.store.contents import Contents, with_jpegs
 from geofacade.store.county_edits import carry_back, note_copies
 from geofacade.store.joining import common_crs, joined
 from geofacade.store.layers import add_fields, clear
-from geofacade.store.package import Package, Table, is_ours
+from geofacade.store.package import Package, is_ours
+from geofacade.store.rows import Table
 from geofacade.store.schema import BUILDINGS, LAYERS, PICTURES, SURVEY_LAYERS
 from geofacade.store.transaction import back_up, map_crs, reading, writing
 

@@ -20,7 +20,8 @@ from geofacade.store.contents import Contents
 from geofacade.store.derive import derive
 from geofacade.store.edits import fingerprints
 from geofacade.store.layers import add_fields, own_fields
-from geofacade.store.package import Package, Row, Table
+from geofacade.store.package import Package
+from geofacade.store.rows import Row, Table
 from geofacade.store.schema import (
     BUILDINGS,
     COVERAGE,

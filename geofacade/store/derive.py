@@ -15,8 +15,9 @@ from geofacade.geo.outlines import multipolygons, overlaps
 from geofacade.store.anomalies import examined_buildings, follow_outlines
 from geofacade.store.condition import Rules, facade_grade, rank, severity, significance
 from geofacade.store.layers import our_layers, own_fields
-from geofacade.store.package import Package, Row, Table, check_count, is_ours, is_rejected, word
+from geofacade.store.package import Package, check_count, is_ours
 from geofacade.store.register import follow_register
+from geofacade.store.rows import Row, Table, is_rejected, word
 from geofacade.store.runs import latest
 from geofacade.store.schema import (
     BUILDINGS,

@@ -8,7 +8,8 @@ import shapely
 
 from geofacade.arrays import Array, Geometries
 from geofacade.store.ledger import correct, ledger
-from geofacade.store.package import Package, Row, Table, is_rejected, word
+from geofacade.store.package import Package
+from geofacade.store.rows import Row, Table, is_rejected, word
 from geofacade.store.schema import BUILDINGS, FACADE_ANOMALIES, ON_ROOFS, Layer
 
 

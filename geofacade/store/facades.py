@@ -8,7 +8,8 @@ import shapely
 
 from geofacade.geo.grid import transformed
 from geofacade.geo.measure import local_metres
-from geofacade.store.package import Package, Row
+from geofacade.store.package import Package
+from geofacade.store.rows import Row
 from geofacade.store.schema import FACADE_ANOMALIES, FACADES, VIEWS
 
 _SAME_M = 0.75

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from geofacade.store.package import Row
+from geofacade.store.rows import Row
 
 
 def remember(gpkg: Path, run_id: str, ortho: Path) -> None:

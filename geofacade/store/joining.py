@@ -16,8 +16,8 @@ from geofacade.geo.outlines import alike, multipolygons
 from geofacade.geo.shift import MAX_SHIFT_M, find_shift
 from geofacade.store.condition import Rules
 from geofacade.store.contents import Contents
-from geofacade.store.package import Table, word
 from geofacade.store.pictures import as_text, from_text
+from geofacade.store.rows import Table, word
 from geofacade.store.schema import BUILDINGS, LAYERS, MATCHED, NOT_FOUND, PICTURES, REGISTER, Layer
 
 

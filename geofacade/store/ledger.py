@@ -5,7 +5,8 @@ A `key` is a layer's name, or that of one wall's anomalies.
 
 from collections.abc import Iterable, Mapping
 
-from geofacade.store.package import Package, Row
+from geofacade.store.package import Package
+from geofacade.store.rows import Row
 
 
 def ledger(package: Package, key: str) -> dict[str, Row]:

@@ -15,7 +15,8 @@ from affine import Affine
 from geofacade.arrays import Array
 from geofacade.errors import InputError
 from geofacade.geo.grid import transformed
-from geofacade.store.package import Package, Row
+from geofacade.store.package import Package
+from geofacade.store.rows import Row
 from geofacade.store.schema import BUILDINGS, PICTURES
 
 _MAX_SIDE_PX = 192

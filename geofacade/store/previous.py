@@ -21,7 +21,7 @@ from geofacade.store.condition import Rules, has_rule
 from geofacade.store.edits import amend, vouched
 from geofacade.store.layers import add_fields, own_fields
 from geofacade.store.ledger import correct, ledger
-from geofacade.store.package import Package, Row, Table, is_ours
+from geofacade.store.package import Package, is_ours
 from geofacade.store.register import (
     SEPARATOR,
     Link,
@@ -32,6 +32,7 @@ from geofacade.store.register import (
     remember_links,
     stored_register,
 )
+from geofacade.store.rows import Row, Table
 from geofacade.store.runs import latest, surveyed_ground
 from geofacade.store.schema import BUILDINGS, LAYERS, REGISTER
 from geofacade.store.transaction import reading

@@ -19,7 +19,8 @@ from geofacade.geo.outlines import filled, multipolygons, overlaps
 from geofacade.geo.shift import find_shift
 from geofacade.store.edits import amend, fingerprints, untouched
 from geofacade.store.layers import add_fields, own_fields
-from geofacade.store.package import Package, Row, Table, is_shown, word
+from geofacade.store.package import Package
+from geofacade.store.rows import Row, Table, is_shown, word
 from geofacade.store.runs import surveyed_ground
 from geofacade.store.schema import BUILDINGS, MATCHED, NOT_FOUND, NOT_SEEN, REGISTER
 

@@ -14,7 +14,8 @@ from geofacade.geo.outlines import multipolygons, one_to_one, overlaps, separate
 from geofacade.store.blobs import from_wkb
 from geofacade.store.edits import fingerprints, untouched
 from geofacade.store.ledger import enter, ledger, strike
-from geofacade.store.package import Package, Row, Table, is_rejected
+from geofacade.store.package import Package
+from geofacade.store.rows import Row, Table, is_rejected
 from geofacade.store.schema import BUILDINGS, FACADE_ANOMALIES, LAYERS, ON_ROOFS, PICTURES, REGISTER, Layer
 
 _COVERED_SHARE = 0.5

@@ -12,8 +12,9 @@ from affine import Affine
 
 from geofacade.arrays import Array, Geometries
 from geofacade.geo.grid import projected, shifted
-from geofacade.store.package import Package, Row
+from geofacade.store.package import Package
 from geofacade.store.pictures import Picture
+from geofacade.store.rows import Row
 from geofacade.store.schema import PHOTOGRAPH, VIEWS
 
 

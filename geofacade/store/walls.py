@@ -17,8 +17,9 @@ from geofacade.store.blobs import from_wkb
 from geofacade.store.edits import fingerprints, untouched
 from geofacade.store.facades import Facade, Facades, Wall
 from geofacade.store.ledger import enter, ledger, strike
-from geofacade.store.package import Package, Row
+from geofacade.store.package import Package
 from geofacade.store.rerun import Batch, save
+from geofacade.store.rows import Row
 from geofacade.store.schema import FACADE_ANOMALIES, PHOTOGRAPH, PICTURES, VIEWS
 from geofacade.store.views import StoredViews, WallView, homography_of
 

@@ -28,7 +28,7 @@ from geofacade.networks.shapes import ARCHITECTURE
 from geofacade.networks.spec import ModelSpec
 from geofacade.progress import Progress
 from geofacade.store.anomalies import WallShelf
-from geofacade.store.package import is_rejected, word
+from geofacade.store.rows import is_rejected, word
 from geofacade.store.schema import FACADE_ANOMALIES, FACADES
 from geofacade.store.transaction import reading
 from geofacade.training import outcome

@@ -24,7 +24,7 @@ from geofacade.networks.spec import ModelSpec
 from geofacade.progress import Progress
 from geofacade.roofs.inspection import Inspector
 from geofacade.roofs.style import describe
-from geofacade.roofs.style_head import Roofs, accuracies
+from geofacade.roofs.style_head import Descriptions, accuracies
 from geofacade.store.pictures import Picture
 from geofacade.training import outcome
 from geofacade.training.augment import weathered
@@ -72,7 +72,7 @@ def train_styles(
 
     base = _untrained(scratch) if settings.start == IMAGENET else model_path(settings.start or "style")
     runtime = load_model(base, workers=workers, for_styles=True).runtime
-    roofs = Roofs.of(describe(runtime, pictures, outlines, workers=workers, progress=progress))
+    roofs = Descriptions.of(describe(runtime, pictures, outlines, workers=workers, progress=progress))
     labels = np.array([classes.index(name) if name in classes else -1 for name in names])
     slopes, biases = roofs.fit(examples, labels[examples], len(classes), np.array([roof.weight for roof in lessons]))
     votes = roofs.features[scored] @ slopes + biases

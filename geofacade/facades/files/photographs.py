@@ -20,7 +20,7 @@ from geofacade.facades.files.rasters import MARK, MAX_FRAME_PX, MAX_PIXELS, PHOT
 from geofacade.facades.files.shot import DAMAGE, Shot, read_shot
 from geofacade.facades.files.thermogram import WallPicture, upright
 from geofacade.geo.bands import Bands
-from geofacade.geo.chunks import Box
+from geofacade.geo.grid import Box
 from geofacade.store.schema import PHOTOGRAPH
 
 _MOST_DECODED = 80_000_000

@@ -26,7 +26,7 @@ from geofacade.facades.files.shot import Shot, as_number, from_tags, read_shot
 from geofacade.facades.files.thermogram import NotThermalError, PhotographError, Thermogram, upright
 from geofacade.files import replacing
 from geofacade.geo.bands import Bands
-from geofacade.geo.chunks import Box
+from geofacade.geo.grid import Box
 from geofacade.geo.sheet import GDAL_OPTIONS, reading
 
 MARK = "geofacade"

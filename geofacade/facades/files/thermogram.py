@@ -16,7 +16,7 @@ from geofacade.arrays import Array
 from geofacade.errors import InputError
 from geofacade.facades.files.radiometry import Optics
 from geofacade.facades.files.shot import Shot
-from geofacade.geo.chunks import Box
+from geofacade.geo.grid import Box
 
 LEAST_SIDE_PX = 16
 

@@ -13,8 +13,7 @@ from geofacade.facades.flights import BY_THE_DRONE
 from geofacade.facades.mosaic.joining import Mosaic
 from geofacade.facades.plane import METRES, Scaling
 from geofacade.facades.subject import Member, Subject
-from geofacade.geo.chunks import Box
-from geofacade.geo.grid import projected
+from geofacade.geo.grid import Box, projected
 
 
 def as_subject(mosaic: Mosaic, scaling: Scaling) -> Subject:

@@ -17,7 +17,7 @@ from geofacade.jobs.batching.work import Outcome
 from geofacade.store.contents import Contents
 from geofacade.store.county import for_county
 from geofacade.store.imagery import remember
-from geofacade.store.package import Row
+from geofacade.store.rows import Row
 
 
 @dataclass

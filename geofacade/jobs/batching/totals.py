@@ -6,7 +6,7 @@ import numpy as np
 
 from geofacade.geo.measure import area_m2
 from geofacade.store.contents import Contents
-from geofacade.store.package import Row, word
+from geofacade.store.rows import Row, word
 from geofacade.store.schema import BUILDINGS, CONDITIONS, FACADE_ANOMALIES
 
 DONE, SKIPPED, FAILED, NOT_COVERED = "done", "skipped", "failed", "not_covered"
