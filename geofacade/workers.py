@@ -1,16 +1,29 @@
-"""Work on several threads."""
+"""Work on several threads or processes."""
 
+import gc
 import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from geofacade.arrays import Array
 
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
 _PART = 256
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    # loky replaces a process that has grown by 300 MB since its first job, as any does with a larger village.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "2000000000",
+}
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -41,3 +54,23 @@ def in_parallel(work: Callable[[_Job], _Result], jobs: Iterable[_Job], workers: 
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def process_pool(count: int, lifeline: "Connection", prepare: Callable[[], None] = lambda: None) -> Any:
+    """Return an executor whose processes end when the other end of `lifeline` closes, as it does if this one dies."""
+    import loky  # unlike multiprocessing, it does not run the user's script again in each process
+
+    environment = {name: os.environ.get(name, value) for name, value in _ENVIRONMENT.items()}
+    return loky.ProcessPoolExecutor(count, initializer=_set_up, initargs=(lifeline, prepare), env=environment)
+
+
+def _set_up(lifeline: "Connection", prepare: Callable[[], None]) -> None:
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(50_000)
+    threading.Thread(target=watch, daemon=True).start()
+    prepare()

@@ -21,9 +21,9 @@ def _jobs(inputs, found):
     labels.set_geometry(labels.translate(0.3, 0.3)).to_file(truth)
     with closing(sqlite3.connect(earlier)) as connection, connection:
         register_functions(connection)
-        connection.execute(
-            "UPDATE buildings SET review = 'accepted' WHERE fid % (SELECT count(*) / 40 + 1 FROM buildings) = 0"
-        )
+        for style in ("traditional", "modern"):
+            chosen = "SELECT fid FROM buildings WHERE class = ? ORDER BY fid * 7919 % 1009 LIMIT 20"
+            connection.execute(f"UPDATE buildings SET review = 'accepted' WHERE fid IN ({chosen})", [style])
     exports = {
         f"`export`, .{ending}": Job("export", [found], inputs.output(f"export.{ending}"), through=(CLI, API))
         for ending in ("geojson", "shp", "kml", "csv", "xlsx")

@@ -22,6 +22,7 @@ from geofacade.training.implants import damage
 from geofacade.training.implants.canvas import Canvas, Stock, one_of
 from geofacade.training.implants.shapes import TRAINING
 from geofacade.training.roof_painter import paint_house, random_house
+from geofacade.training.yard_painter import paint_yard
 
 UNKNOWN = 65535
 MERGED = 32768
@@ -41,7 +42,7 @@ class Cutting:
     precipitation: float = 0.0
     """The share of chips under rain or snow."""
     simulate: bool = False
-    """Whether to add simulated houses, damage and collars, which only the numbers show."""
+    """Whether to add simulated yards, houses, damage and collars, which only the numbers show."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,9 @@ class Chips:
         matrix, size = np.column_stack([linear, how.side_px / 2 - linear @ centre]), (how.side_px, how.side_px)
         rgb = cv2.warpAffine(pixels, matrix, size, borderValue=(EMPTY_GREY,) * 3)
         numbers = cv2.warpAffine(numbers, matrix, size, flags=cv2.INTER_NEAREST, borderValue=(0,))
+        if how.simulate and rng.random() < 0.2:
+            for _ in range(rng.integers(1, 4)):
+                paint_yard(rgb, numbers == 0, how.resolution_m, rng)
         if how.simulate and rng.random() < 0.3:
             _add_houses(rgb, numbers, how.resolution_m, rng)
         if how.simulate and rng.random() < 0.45:

@@ -27,13 +27,12 @@ from geofacade.networks.spec import ModelSpec
 from geofacade.progress import Progress
 from geofacade.training import outcome
 from geofacade.training.chips import Chip
+from geofacade.training.losses.criterion import Criterion
 from geofacade.training.recipes import Settings
 from geofacade.training.starting import Start
 from geofacade.training.trainer import History, Lesson, Schedule, fit
 
 _TYPICAL = 8
-
-Criterion = Callable[[nn.Module, Tensor, Sequence[Chip]], Tensor]
 
 
 def mean_scores(samples: Sequence[Sample], confidence: float) -> Scores:
@@ -100,13 +99,16 @@ class Course:
         """Train on the batches that `draw` gives. Returns the model as users will run it."""
         network = self.start.network(len(self.spec.classes), self.settings.seed)
         network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        judge = criterion(network)
+        targets, judge = criterion(network)
 
-        def loss(batch: Sequence[Chip]) -> Tensor:
-            images = torch.from_numpy(np.stack([chip.rgb for chip in batch])).to(device).permute(0, 3, 1, 2) / 255
-            return judge(network, images, batch)
+        def batch(rng: np.random.Generator) -> tuple[Array, Any]:
+            chips = draw(rng)
+            return np.stack([chip.rgb for chip in chips]), targets(chips)
 
-        lesson = Lesson(network=network, draw=draw, loss=loss, check=check, identity=self._identity())
+        def loss(batch: tuple[Array, Any]) -> Tensor:
+            return judge(network, torch.from_numpy(batch[0]).to(device).permute(0, 3, 1, 2) / 255, batch[1])
+
+        lesson = Lesson(network=network, draw=batch, loss=loss, check=check, identity=self._identity())
         best, history = fit(
             lesson, self._schedule(per_epoch), checkpoint=self.work / "checkpoint.pt", progress=progress
         )

@@ -26,11 +26,11 @@ from geofacade.store.schema import ROOFING
 from geofacade.training.course import Course, Material, mean_scores
 from geofacade.training.implants.shapes import TESTING, TRAINING
 from geofacade.training.implants.trial import implanted
+from geofacade.training.losses.regions import region_loss
+from geofacade.training.losses.yolo import yolo_loss
 from geofacade.training.recipes import Settings
-from geofacade.training.region_loss import RegionLoss
 from geofacade.training.roof_chips import RoofChips
 from geofacade.training.starting import Start
-from geofacade.training.yolo_loss import YoloLoss
 
 _BOARD_PX = 384
 _PICTURE_PX = 192
@@ -71,7 +71,7 @@ def train_damage(
     course = Course(settings, start, spec, taught, work, scratch)
     runtime, history = course.run(
         draw=lambda rng: chips.boards(rng, settings.batch, side_px),
-        criterion=lambda network: RegionLoss(spec.classes) if task == "regions" else YoloLoss(network, spec.classes),
+        criterion=lambda network: region_loss(spec.classes) if task == "regions" else yolo_loss(network, spec.classes),
         check=check,
         per_epoch=max(chips.pixels // side_px**2, 1),
         device=device,

@@ -24,10 +24,10 @@ from geofacade.progress import Progress
 from geofacade.roofs.buildings import BUILDING_RESOLUTION_M
 from geofacade.training.chips import Chips, Cutting
 from geofacade.training.course import Course, Material, mean_scores
-from geofacade.training.map_loss import map_loss
+from geofacade.training.losses.maps import map_loss
+from geofacade.training.losses.yolo import yolo_loss
 from geofacade.training.recipes import Settings
 from geofacade.training.starting import Start
-from geofacade.training.yolo_loss import YoloLoss
 
 _MAP_THRESHOLDS = {"confidence": 0.75, "seed": 0.55, "roof": 0.5}
 _SEEDS = (0.45, 0.55, 0.65)
@@ -61,7 +61,7 @@ def train_finder(
     course = Course(settings, start, spec, Material.of(train, settings.credit), work, scratch)
     runtime, history = course.run(
         draw=lambda rng: [chips.cut(rng) for _ in range(settings.batch)],
-        criterion=lambda network: map_loss if spec.task == "maps" else YoloLoss(network, spec.classes),
+        criterion=lambda network: map_loss() if spec.task == "maps" else yolo_loss(network, spec.classes),
         check=check,
         per_epoch=chips.per_epoch,
         device=device,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -151,6 +152,26 @@ def _board(views: Sequence[tuple[Array, Array, list[str], Array]], side_px: int)
     return Chip(rgb, numbers, shapes, np.array(classes, object), Affine.identity())
 
 
+class _Mapped:
+    """A file as an array. Another process maps it for itself."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.data = path, np.memmap(path, mode="r")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Mapped, (self.path,)
+
+
+class _RoofOnDisk(Roof):
+    def __init__(self, file: _Mapped, start: int, shape: tuple[int, ...], *rest: Any) -> None:
+        rgb: Array = np.ndarray((*shape, 3), np.uint8, file.data, start + 2 * shape[0] * shape[1])
+        super().__init__(rgb, np.ndarray(shape, np.uint16, file.data, start), *rest)
+        self._arguments = file, start, shape, *rest
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _RoofOnDisk, self._arguments
+
+
 def _on_disk(roofs: Iterator[Roof], stem: Path) -> list[Roof]:
     """Keep a site's pixels in one mapped file, so that memory does not grow with the data."""
     entries = []
@@ -158,17 +179,10 @@ def _on_disk(roofs: Iterator[Roof], stem: Path) -> list[Roof]:
         for roof in roofs:
             entries.append((file.tell(), roof.numbers.shape, roof.classes, roof.rings, roof.is_ground))
             file.write(roof.numbers.tobytes() + roof.rgb.tobytes() + bytes(roof.numbers.size % 2))
-    data = np.memmap(stem, mode="r") if entries else None
-    return [
-        Roof(
-            np.ndarray((*shape, 3), np.uint8, data, start + 2 * shape[0] * shape[1]),
-            np.ndarray(shape, np.uint16, data, start),
-            classes,
-            rings,
-            is_ground,
-        )
-        for start, shape, classes, rings, is_ground in entries
-    ]
+    if not entries:
+        return []
+    mapped = _Mapped(stem)
+    return [_RoofOnDisk(mapped, *entry) for entry in entries]
 
 
 def _courtyard_house(stock: Stock, pixel_m: float, rng: np.random.Generator) -> Roof:

@@ -3,10 +3,9 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
-from itertools import count, pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,8 +17,11 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from geofacade.errors import GeofacadeError, InputError
 from geofacade.files import replacing
 from geofacade.progress import Progress, silent
+from geofacade.training.supply import Draw, batches
+from geofacade.workers import cores
 
 _SAVE_EVERY_S = 60.0
+_MOST_PROCESSES = 15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,8 +64,8 @@ class Lesson:
     """A network with what it learns from."""
 
     network: nn.Module
-    draw: Callable[[np.random.Generator], Any]
-    """Makes a batch. It runs a step ahead, on a thread of its own."""
+    draw: Draw
+    """Makes a batch, ahead of its step. For a GPU, it is pickled and runs in several processes."""
     loss: Callable[[Any], Tensor]
     check: Callable[[nn.Module], float]
     """Scores a copy of the network on the tuning ground."""
@@ -96,45 +98,38 @@ def fit(
         for name, part in parts.items():
             part.load_state_dict(saved[name])
     network.train()
-    saved_s, batches = history.seconds, _batches(lesson, schedule.seed, len(history.losses) + 1)
-    while history.next_check <= schedule.checks and not 0 < schedule.patience <= history.checks_since_best:
-        step, start = len(history.losses) + 1, time.monotonic()
-        done = schedule.done(step, history.seconds)
-        rate = schedule.learning_rate * min(1, done / 0.03) * (0.51 + 0.49 * math.cos(math.pi * done))
-        for group in optimiser.param_groups:
-            group["lr"] = rate * group["share"]
-        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bf16(device)):
-            loss = lesson.loss(next(batches))
-        if not loss.isfinite():
-            raise GeofacadeError(f"Training diverged at step {step}. Try a larger --batch, or another --seed.")
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 10.0)
-        optimiser.step()
-        decay = max(1 - 20 * done / step, 0.0)  # the average spans a twentieth of the training
-        average.update_parameters(network)
-        history.losses.append(loss.item())
-        if done * schedule.checks >= history.next_check:
-            history.next_check = int(done * schedule.checks) + 1
-            history.checks.append((step, lesson.check(copy.deepcopy(average.module))))
-            if not schedule.patience or not history.checks_since_best:
-                best.load_state_dict(average.module.state_dict())
-        history.seconds += time.monotonic() - start
-        if history.seconds - saved_s >= _SAVE_EVERY_S or done == 1:
-            saved_s, states = history.seconds, {name: part.state_dict() for name, part in parts.items()}
-            with replacing(checkpoint) as partial:
-                torch.save({"identity": lesson.identity, "history": asdict(history), **states}, partial)
-        progress("Training", round(1000 * done), 1000)
-    batches.close()
+    saved_s, spare = history.seconds, min(cores() - 1, _MOST_PROCESSES) if device.type == "cuda" else 0
+    supply = batches(lesson.draw, schedule.seed, len(history.losses) + 1, processes=spare)
+    with closing(supply):
+        while history.next_check <= schedule.checks and not 0 < schedule.patience <= history.checks_since_best:
+            step, start = len(history.losses) + 1, time.monotonic()
+            done = schedule.done(step, history.seconds)
+            rate = schedule.learning_rate * min(1, done / 0.03) * (0.51 + 0.49 * math.cos(math.pi * done))
+            for group in optimiser.param_groups:
+                group["lr"] = rate * group["share"]
+            with torch.autocast(device.type, torch.bfloat16, enabled=_has_bf16(device)):
+                loss = lesson.loss(next(supply))
+            optimiser.zero_grad()
+            loss.backward()
+            nn.utils.clip_grad_norm_(network.parameters(), 10.0)
+            optimiser.step()
+            decay = max(1 - 20 * done / step, 0.0)  # the average spans a twentieth of the training
+            average.update_parameters(network)
+            history.losses.append(loss.item())
+            if not math.isfinite(history.losses[-1]):
+                raise GeofacadeError(f"Training diverged at step {step}. Try a larger --batch, or another --seed.")
+            if done * schedule.checks >= history.next_check:
+                history.next_check = int(done * schedule.checks) + 1
+                history.checks.append((step, lesson.check(copy.deepcopy(average.module))))
+                if not schedule.patience or not history.checks_since_best:
+                    best.load_state_dict(average.module.state_dict())
+            history.seconds += time.monotonic() - start
+            if history.seconds - saved_s >= _SAVE_EVERY_S or done == 1:
+                saved_s, states = history.seconds, {name: part.state_dict() for name, part in parts.items()}
+                with replacing(checkpoint) as partial:
+                    torch.save({"identity": lesson.identity, "history": asdict(history), **states}, partial)
+            progress("Training", round(1000 * done), 1000)
     return best.cpu().eval(), history
-
-
-def _batches(lesson: Lesson, seed: int, first: int) -> Generator[Any, None, None]:
-    """Each step has its own generator, so that a resumed run sees the batches that an unbroken one would."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = (pool.submit(lesson.draw, np.random.default_rng([seed, step])) for step in count(first))
-        for batch, _ in pairwise(coming):
-            yield batch.result()
 
 
 def _optimiser(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:

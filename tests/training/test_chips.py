@@ -42,7 +42,7 @@ def test_labels_lie_on_the_roofs_and_held_out_ground_is_never_seen(cut, sites):
 
 
 def test_merged_labels_teach_nothing_about_walls_inside_them(torch, cut, sites):
-    from geofacade.training.map_loss import map_targets
+    from geofacade.training.losses.maps import map_targets
 
     for merged in (False, True):
         courtyard = replace(sites[0], merged=merged, labels=sites[0].labels[np.array([1])])
@@ -53,7 +53,7 @@ def test_merged_labels_teach_nothing_about_walls_inside_them(torch, cut, sites):
 
 
 def test_yolo_boxes_and_masks_fit_each_other(torch, cut, sites):
-    from geofacade.training.yolo_loss import yolo_targets
+    from geofacade.training.losses.yolo import yolo_targets
 
     shifts = []
     for chip in cut(sites):

@@ -101,7 +101,7 @@ def test_c2fpsa_lies_where_it_is_asked_for(levels, layers):
 
 def test_the_losses(torch):
     from geofacade.training.chips import Chip
-    from geofacade.training.facades.class_loss import ClassLoss
+    from geofacade.training.losses.classes import class_loss
 
     legend = Legend(("other", "wall", "door"))
     codes, rgb = np.ones((32, 32), np.uint8), np.zeros((32, 32, 3), np.uint8)
@@ -110,8 +110,8 @@ def test_the_losses(torch):
 
     def loss(found, *used):
         logits = 9 * torch.nn.functional.one_hot(torch.from_numpy(found).long(), 3).permute(2, 0, 1)[None]
-        judge = ClassLoss(legend, additions - set(used))
-        return judge(lambda _: logits, torch.zeros(1, 3, 32, 32), [Chip(rgb, codes)]).item()
+        targets, judge = class_loss(legend, additions - set(used))
+        return judge(lambda _: logits, torch.zeros(1, 3, 32, 32), targets([Chip(rgb, codes)])).item()
 
     right = np.where(codes == 1, 1, 0)
     allowed, at_edge, within = np.where(codes == 1, 1, 2), right.copy(), right.copy()

@@ -1,20 +1,17 @@
 """Who does the work: this process, or some processes on this machine."""
 
-import gc
 import math
 import multiprocessing
-import os
-import signal
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from geofacade.errors import GeofacadeError
+from geofacade.workers import process_pool
 
 _Key = TypeVar("_Key")
 _Result = TypeVar("_Result")
@@ -23,12 +20,6 @@ Job = Callable[[int], _Result]
 """Work that can be pickled, and is called with the number of threads that it may use."""
 
 _TICK_S = 0.5
-_ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",
-    "OPENCV_FOR_THREADS_NUM": "1",
-    # loky replaces a process that has grown by 300 MB since its first job, as any does with a larger village.
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "2000000000",
-}
 
 
 class Stopped(BaseException):
@@ -75,15 +66,12 @@ def process_count(cores: int) -> int:
 @contextmanager
 def processes(count: int, cores: int) -> Iterator[Pool]:
     """Start processes as they are needed. Each has an executor of its own, so that a crash costs one job only."""
-    import loky  # unlike multiprocessing, it does not run the user's script again in each process
-
     threads, (lifeline, _held) = math.ceil(cores / count), multiprocessing.Pipe(duplex=False)
-    environment = {name: os.environ.get(name, value) for name, value in _ENVIRONMENT.items()}
     started: list[Any] = []
     idle, closed = SimpleQueue[Any](), threading.Event()
 
     def fresh() -> Any:
-        started.append(loky.ProcessPoolExecutor(1, initializer=_set_up, initargs=(lifeline,), env=environment))
+        started.append(process_pool(1, lifeline))
         return started[-1]
 
     def call(job: Job[Any]) -> Any:
@@ -92,7 +80,7 @@ def processes(count: int, cores: int) -> Iterator[Pool]:
             for _ in range(2):
                 try:
                     return executor.submit(job, threads).result()
-                except loky.BrokenProcessPool:
+                except BrokenExecutor:
                     if closed.is_set():
                         raise
                     executor = fresh()
@@ -110,16 +98,3 @@ def processes(count: int, cores: int) -> Iterator[Pool]:
             closed.set()
             for executor in started:
                 executor.shutdown(kill_workers=True)
-
-
-def _set_up(lifeline: Connection) -> None:
-    """End this process with the batch, however that ends."""
-
-    def watch() -> None:
-        with suppress(EOFError, OSError):
-            lifeline.recv()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(50_000)
-    threading.Thread(target=watch, daemon=True).start()

@@ -16,7 +16,6 @@ from geofacade.progress import Progress
 from geofacade.training.augment import weathered
 from geofacade.training.chips import Chip
 from geofacade.training.course import Course
-from geofacade.training.facades.class_loss import ClassLoss
 from geofacade.training.facades.drawn import between
 from geofacade.training.facades.legend import Legend
 from geofacade.training.facades.lettering import letter
@@ -24,6 +23,7 @@ from geofacade.training.facades.masonry import bond, with_masonry
 from geofacade.training.facades.outlining import Exam
 from geofacade.training.facades.plates import Plate, by_role, cut, material, read_plates
 from geofacade.training.implants.canvas import one_of
+from geofacade.training.losses.classes import class_loss
 from geofacade.training.recipes import Settings
 from geofacade.training.roof_painter import noise
 from geofacade.training.starting import Start
@@ -60,7 +60,7 @@ def train_cracks(
     one = _chips(train, settings.chip_px or 160)
     runtime, history = course.run(
         draw=lambda rng: [one(rng) for _ in range(settings.batch)],
-        criterion=lambda _: ClassLoss(legend, ("boundary", "superpixels")),
+        criterion=lambda _: class_loss(legend, ("boundary", "superpixels")),
         check=exam.check,
         per_epoch=len(train),
         device=device,

@@ -5,7 +5,6 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from torch import Tensor, nn
 
 from geofacade.arrays import Array
 from geofacade.errors import InputError
@@ -14,19 +13,18 @@ from geofacade.facades.methods.view import WALL
 from geofacade.facades.recognition import DEFECT_CLASSES, FRAME_PX, THERMAL_CLASSES
 from geofacade.geo.outlines import burnt
 from geofacade.inference.pictures import chances
-from geofacade.networks.architectures import is_yolo, task_of
+from geofacade.networks.architectures import task_of
 from geofacade.networks.runtime import load_model
 from geofacade.networks.spec import ModelSpec
 from geofacade.progress import Progress
-from geofacade.training.chips import Chip
-from geofacade.training.course import Course, Criterion
+from geofacade.training.course import Course
 from geofacade.training.facades.legend import Legend
 from geofacade.training.facades.outlining import Exam, labels_of
 from geofacade.training.facades.plates import Plate, by_role, material, read_plates
 from geofacade.training.facades.scenes import FIRST_DEFECT, Scenes
+from geofacade.training.losses.yolo import yolo_loss
 from geofacade.training.recipes import Settings
 from geofacade.training.starting import Start
-from geofacade.training.yolo_loss import YoloLoss, yolo_targets
 
 
 def train_defects(
@@ -85,7 +83,7 @@ def train_defects(
     scenes = Scenes(train, legend, settings.chip_px or 192)
     runtime, history = course.run(
         draw=lambda rng: [scenes.of_defects(classes, rng, masked=masked) for _ in range(settings.batch)],
-        criterion=partial(_criterion, classes=classes),
+        criterion=partial(yolo_loss, classes=classes),
         check=exam.check,
         per_epoch=len(train),
         device=device,
@@ -94,16 +92,3 @@ def train_defects(
     card = exam.finish(runtime, history, target)
     progress("Scoring", 1, 1)
     return card
-
-
-def _criterion(network: nn.Module, classes: Sequence[str]) -> Criterion:
-    """The hollow paper's comparison networks work out their own losses, from the same targets as a YOLO's."""
-    if is_yolo(network):
-        return YoloLoss(network, classes)
-    numbers = {name: number for number, name in enumerate(classes)}
-
-    def own_loss(network: nn.Module, images: Tensor, chips: Sequence[Chip]) -> Tensor:
-        loss: Tensor = network(images, [yolo_targets(chip, numbers) for chip in chips])
-        return loss
-
-    return own_loss

@@ -24,12 +24,12 @@ from geofacade.training import outcome
 from geofacade.training.augment import weathered
 from geofacade.training.chips import Chip
 from geofacade.training.course import Course
-from geofacade.training.facades.class_loss import ClassLoss
 from geofacade.training.facades.legend import Legend, is_defect
 from geofacade.training.facades.masonry import with_masonry
 from geofacade.training.facades.plates import Plate, by_role, cut, material, read_plates
 from geofacade.training.facades.scenes import Scenes
 from geofacade.training.implants.canvas import one_of
+from geofacade.training.losses.classes import class_loss
 from geofacade.training.recipes import Settings
 from geofacade.training.starting import Start
 
@@ -76,7 +76,7 @@ def train_parts(
     course = Course(settings, start, spec, material(train, settings.credit), work, scratch)
     runtime, history = course.run(
         draw=lambda rng: [one(rng) for _ in range(settings.batch)],
-        criterion=lambda _: ClassLoss(legend, settings.without if thermal else ("boundary", "superpixels")),
+        criterion=lambda _: class_loss(legend, settings.without if thermal else ("boundary", "superpixels")),
         check=check,
         per_epoch=len(train),
         device=device,

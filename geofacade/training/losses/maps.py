@@ -10,14 +10,23 @@ from torch.nn import functional
 
 from geofacade.arrays import Array
 from geofacade.training.chips import MERGED, UNKNOWN, Chip
+from geofacade.training.losses.criterion import Criterion
 
 _EDGE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
 
-def map_loss(network: nn.Module, images: Tensor, chips: Sequence[Chip]) -> Tensor:
-    """Cross-entropy plus Dice, for each map, where the labels are known."""
-    maps = zip(*(map_targets(chip.numbers) for chip in chips), strict=True)
-    targets, weights = (torch.from_numpy(np.stack(each)).to(images.device) for each in maps)
+def map_loss() -> Criterion:
+    """Return cross-entropy plus Dice, for each map, where the labels are known."""
+    return Criterion(_targets, _loss)
+
+
+def _targets(chips: Sequence[Chip]) -> Array:
+    eighths = np.stack([np.concatenate(map_targets(chip.numbers)) for chip in chips]) * 8
+    return np.asarray(eighths, np.uint8)  # exact, and quick to hand from process to process
+
+
+def _loss(network: nn.Module, images: Tensor, eighths: Array) -> Tensor:
+    targets, weights = (torch.from_numpy(eighths).to(images.device) / 8).chunk(2, dim=1)
     logits = network(images).float()
     entropy = functional.binary_cross_entropy_with_logits(logits, targets, weights)
     known, chance, over = weights > 0, logits.sigmoid(), (0, 2, 3)

@@ -1,6 +1,7 @@
 """The two-stage paper's losses, on labels that may allow several classes."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from geofacade.arrays import Array
 from geofacade.networks.segmenters import laplacian
 from geofacade.training.chips import Chip
 from geofacade.training.facades.legend import Legend
+from geofacade.training.losses.criterion import Criterion
 
 _DICE_CELLS = (1, 2, 4)
 _BOUNDARY_WEIGHT = 3.0
@@ -21,31 +23,37 @@ _SUPERPIXEL_CELLS = 40  # the paper's 650 pixels of a whole frame, which is answ
 _COMPACTNESS = 0.6  # the paper's 60, on levels from 0 to 100
 
 
-class ClassLoss:
-    """Cross-entropy, and unless they are left out: multi-scale Dice, the boundary loss and agreement in superpixels."""
+def class_loss(legend: Legend, without: Collection[str]) -> Criterion:
+    """Return cross-entropy and, unless left out: multi-scale Dice, the boundary loss and agreement in superpixels."""
+    return Criterion(partial(_targets, without), partial(_loss, torch.from_numpy(legend.weights), without))
 
-    def __init__(self, legend: Legend, without: Collection[str]) -> None:
-        self._weights, self._without = torch.from_numpy(legend.weights), without
 
-    def __call__(self, network: nn.Module, images: Tensor, chips: Sequence[Chip]) -> Tensor:
-        chances = network(images).float().contiguous().softmax(dim=1)
-        step = images.shape[-1] // chances.shape[-1]
-        codes = torch.from_numpy(np.stack([chip.numbers[step // 2 :: step, step // 2 :: step] for chip in chips]))
-        with torch.autocast(images.device.type, enabled=False):
-            weights = self._weights.T[:, codes.long()].transpose(0, 1).contiguous().to(images.device)
-            fits = (weights * chances).sum(dim=1)
-            surprise, usual = -(fits + 1e-7).log(), weights.floor()
-            loss: Tensor = surprise.mean()
-            if "dice" not in self._without:
-                counted = usual.sum(dim=1, keepdim=True) * (weights == 0) + usual
-                loss = loss + _dice(chances * counted, usual)
-            if "boundary" not in self._without:
-                edges = (laplacian(usual).abs() > 0.5).any(dim=1)
-                loss = loss + _BOUNDARY_WEIGHT * (surprise * edges).mean()
-            if "superpixels" not in self._without:
-                regions = np.stack([superpixels(chip.rgb, chances.shape[-1]) for chip in chips])
-                loss = loss + _SUPERPIXEL_WEIGHT * disagreement(chances, torch.from_numpy(regions).to(images.device))
-        return loss
+def _targets(without: Collection[str], chips: Sequence[Chip]) -> list[Array]:
+    codes = np.stack([chip.numbers for chip in chips])
+    if "superpixels" in without:
+        return [codes]
+    return [codes, np.stack([superpixels(chip.rgb, len(chip.rgb) // 2) for chip in chips])]
+
+
+def _loss(table: Tensor, without: Collection[str], network: nn.Module, images: Tensor, targets: list[Array]) -> Tensor:
+    codes, *regions = (torch.from_numpy(each).to(images.device) for each in targets)
+    table, chances = table.to(images.device), network(images).float().contiguous().softmax(dim=1)
+    step = images.shape[-1] // chances.shape[-1]
+    with torch.autocast(images.device.type, enabled=False):
+        weights = table.T[:, codes[:, step // 2 :: step, step // 2 :: step].long()].transpose(0, 1).contiguous()
+        fits = (weights * chances).sum(dim=1)
+        surprise, usual = -(fits + 1e-7).log(), weights.floor()
+        loss: Tensor = surprise.mean()
+        if "dice" not in without:
+            counted = usual.sum(dim=1, keepdim=True) * (weights == 0) + usual
+            loss = loss + _dice(chances * counted, usual)
+        if "boundary" not in without:
+            edges = (laplacian(usual).abs() > 0.5).any(dim=1)
+            loss = loss + _BOUNDARY_WEIGHT * (surprise * edges).mean()
+        if regions:
+            cells = functional.interpolate(regions[0][:, None].float(), chances.shape[2:]).long()
+            loss = loss + _SUPERPIXEL_WEIGHT * disagreement(chances, cells)
+    return loss
 
 
 def _dice(chances: Tensor, truth: Tensor) -> Tensor:
@@ -63,7 +71,7 @@ def superpixels(rgb: Array, side_px: int) -> Array:
     """Return the number of each pixel's SLIC region, in a chip that is reduced to some size."""
     levels = cv2.resize(rgb[..., 0], (side_px, side_px), interpolation=cv2.INTER_AREA)
     count = side_px**2 // _SUPERPIXEL_CELLS
-    return np.asarray(slic(levels, count, _COMPACTNESS, max_num_iter=3, channel_axis=None, start_label=0), np.int64)
+    return np.asarray(slic(levels, count, _COMPACTNESS, max_num_iter=3, channel_axis=None, start_label=0), np.int16)
 
 
 def disagreement(chances: Tensor, regions: Tensor) -> Tensor:

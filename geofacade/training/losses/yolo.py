@@ -1,6 +1,8 @@
 """Chips as Ultralytics' losses take them."""
 
+import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,38 +12,42 @@ from torch import Tensor
 
 from geofacade.arrays import Array
 from geofacade.geo.grid import transformed
+from geofacade.networks.architectures import is_yolo
 from geofacade.networks.checkpoint import ultralytics
 from geofacade.training.chips import Chip
+from geofacade.training.losses.criterion import Criterion
 
 _MASK_STRIDE = 4
 _MIN_SIDE_PX = 2
 _MIN_SHARE = 0.1
 
 
-class YoloLoss:
-    """The network's own loss, whichever generation it is."""
+def yolo_loss(network: Any, classes: Sequence[str]) -> Criterion:
+    """Return the network's own loss: a YOLO's of any generation, or that of one which works it out itself."""
+    labels = {name: label for label, name in enumerate(classes)}
+    if not is_yolo(network):
+        return Criterion(lambda chips: [yolo_targets(chip, labels) for chip in chips], operator.call)
+    network.args = ultralytics().utils.DEFAULT_CFG
+    return Criterion(partial(_targets, labels), partial(_loss, network.init_criterion()))
 
-    def __init__(self, network: Any, classes: Sequence[str]) -> None:
-        network.args = ultralytics().utils.DEFAULT_CFG
-        self._criterion, self._labels = network.init_criterion(), {name: label for label, name in enumerate(classes)}
 
-    def __call__(self, network: Any, images: Tensor, chips: Sequence[Chip]) -> Tensor:
-        boxes, labels, masks = zip(*(yolo_targets(chip, self._labels) for chip in chips), strict=True)
-        semantic = [np.append(0, each)[mask] for each, mask in zip(labels, masks, strict=True)]
-        batch = {
-            "batch_idx": np.repeat(np.arange(len(chips)), [len(each) for each in labels]),
-            "cls": np.concatenate(labels)[:, None],
-            "bboxes": np.concatenate(boxes),
-            "masks": np.stack(masks),
-            "sem_masks": np.stack(semantic),
-        }
-        tensors = {name: torch.from_numpy(values).float().to(images.device) for name, values in batch.items()}
-        outputs = _in_full_precision(network(images))
-        with torch.autocast(
-            images.device.type, enabled=False
-        ):  # bf16 cannot tell neighbouring pixels' coordinates apart
-            total: Tensor = self._criterion(outputs, tensors | {"img": images})[0].sum()
-        return total / len(chips)
+def _targets(numbers: dict[str, int], chips: Sequence[Chip]) -> dict[str, Array]:
+    boxes, labels, masks = zip(*(yolo_targets(chip, numbers) for chip in chips), strict=True)
+    return {
+        "batch_idx": np.repeat(np.arange(len(chips)), [len(each) for each in labels]),
+        "cls": np.concatenate(labels)[:, None],
+        "bboxes": np.concatenate(boxes),
+        "masks": np.stack(masks),
+        "sem_masks": np.stack([np.append(0, each)[mask] for each, mask in zip(labels, masks, strict=True)]),
+    }
+
+
+def _loss(criterion: Any, network: Any, images: Tensor, targets: dict[str, Array]) -> Tensor:
+    tensors = {name: torch.from_numpy(values).float().to(images.device) for name, values in targets.items()}
+    outputs = _in_full_precision(network(images))
+    with torch.autocast(images.device.type, enabled=False):  # bf16 cannot tell neighbouring pixels' coordinates apart
+        total: Tensor = criterion(outputs, tensors | {"img": images})[0].sum()
+    return total / len(images)
 
 
 def yolo_targets(chip: Chip, labels: dict[str, int]) -> tuple[Array, Array, Array]:
