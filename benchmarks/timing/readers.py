@@ -6,7 +6,6 @@ import time
 from contextlib import closing
 
 import geopandas
-from playwright.sync_api import sync_playwright
 from tables import table
 
 from geofacade.store.blobs import register_functions
@@ -40,6 +39,8 @@ def _jobs(inputs, found):
 
 
 def _until_usable(page):
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as driver:
         tab = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         start = time.perf_counter()
