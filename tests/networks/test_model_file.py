@@ -39,12 +39,16 @@ def test_torch_in_batches_agrees_with_openvino(torch, device):
 
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")
-    with rasterio.open(SAMPLE / "village.tif") as file:
-        pictures = np.stack([file.read(window=((0, 640), (x, x + 640))).transpose(1, 2, 0) for x in (0, 700)])
-    (maps,) = TorchRuntime.from_file(model_path("buildings"), device, half=device == "cuda")(pictures)
-    reference = load_model("buildings", device="cpu", precision="f32", workers=1).runtime
-    for picture, ours in zip(pictures, maps, strict=True):
-        assert np.abs(ours - reference(picture[None])[0][0]).max() < (0.3 if device == "cuda" else 0.01)
+    for name in sorted(runtime.bundled_models().keys() - {"bridges", "style"}):
+        reference = load_model(name, device="cpu", precision="f32", workers=1).runtime
+        with rasterio.open(SAMPLE / "village.tif") as file:
+            windows = [((0, reference.spec.input_px[0]), (x, x + reference.spec.input_px[1])) for x in (0, 700)]
+            pictures = np.stack([file.read(window=window).transpose(1, 2, 0) for window in windows])
+        outputs = TorchRuntime.from_file(model_path(name), device, half=device == "cuda")(pictures)
+        for picture, *answers in zip(pictures, *outputs, strict=True):
+            for ours, (theirs,) in zip(answers, reference(picture[None]), strict=True):
+                error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
+                assert error < (0.01 if device == "cuda" else 1e-4), name
 
 
 def test_auto_takes_cuda_only_for_a_model_that_can_use_it(monkeypatch, stand_in, tmp_path):

@@ -9,6 +9,7 @@ from geofacade.labels.data import read_data
 from geofacade.training import chips
 from geofacade.training.augment import weathered, with_precipitation
 from geofacade.training.chips import UNKNOWN, Chips, Cutting
+from geofacade.training.yard_painter import paint_yard
 
 CUTTING = Cutting(resolution_m=0.2, side_px=256, from_above=True)
 
@@ -64,6 +65,15 @@ def test_yolo_boxes_and_masks_fit_each_other(torch, cut, sites):
             shifts.append(np.subtract(seen, (x - width / 2, y - height / 2, x + width / 2, y + height / 2)))
     assert len(shifts) > 30
     assert np.percentile(np.abs(shifts), 90) < 1
+
+
+def test_yards_are_painted_on_open_ground_alone():
+    free, rng = np.indices((128, 128))[1] < 80, np.random.default_rng(0)
+    for pixel_m in (0.05, 0.2, 1.0):
+        rgb = np.zeros((128, 128, 3), np.uint8)
+        for _ in range(40):
+            paint_yard(rgb, free, pixel_m, rng)
+        assert (rgb[free].any(axis=1).mean() > 0.2, rgb[~free].any()) == (True, False)
 
 
 def test_weather_changes_the_look_but_moves_nothing():
