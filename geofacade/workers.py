@@ -8,14 +8,13 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+lazy from multiprocessing.connection import Connection
 
 import numpy as np
+lazy import loky
 
 from geofacade.arrays import Array
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
 
 _PART = 256
 _ENVIRONMENT = {
@@ -25,13 +24,10 @@ _ENVIRONMENT = {
     "LOKY_MAX_MEMORY_LEAK_SIZE": "2000000000",
 }
 
-_Job = TypeVar("_Job")
-_Result = TypeVar("_Result")
-
 
 def cores() -> int:
     """Return the number of processor cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def in_parts(work: Callable[[Array], Array], items: Array, workers: int) -> Array:
@@ -41,9 +37,9 @@ def in_parts(work: Callable[[Array], Array], items: Array, workers: int) -> Arra
     return np.concatenate(list(in_parallel(work, np.array_split(items, -(-len(items) // _PART)), workers)))
 
 
-def in_parallel(work: Callable[[_Job], _Result], jobs: Iterable[_Job], workers: int) -> Generator[_Result, None, None]:
+def in_parallel[Job, Result](work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> Generator[Result]:
     """Yield each job's result, in order. Unlike `Executor.map`, this takes only a few jobs at a time from `jobs`."""
-    pending: deque[Future[_Result]] = deque()
+    pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:
         for job in jobs:
@@ -56,15 +52,17 @@ def in_parallel(work: Callable[[_Job], _Result], jobs: Iterable[_Job], workers: 
         pool.shutdown(cancel_futures=True)
 
 
-def process_pool(count: int, lifeline: "Connection", prepare: Callable[[], None] = lambda: None) -> Any:
-    """Return an executor whose processes end when the other end of `lifeline` closes, as it does if this one dies."""
-    import loky  # unlike multiprocessing, it does not run the user's script again in each process
+def process_pool(count: int, lifeline: Connection, prepare: Callable[[], None] = lambda: None) -> Any:
+    """Return an executor whose processes end when the other end of `lifeline` closes, as it does if this one dies.
+
+    Unlike multiprocessing, loky does not run the user's script again in each process.
+    """
 
     environment = {name: os.environ.get(name, value) for name, value in _ENVIRONMENT.items()}
     return loky.ProcessPoolExecutor(count, initializer=_set_up, initargs=(lifeline, prepare), env=environment)
 
 
-def _set_up(lifeline: "Connection", prepare: Callable[[], None]) -> None:
+def _set_up(lifeline: Connection, prepare: Callable[[], None]) -> None:
     def watch() -> None:
         with suppress(EOFError, OSError):
             lifeline.recv()

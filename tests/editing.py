@@ -3,7 +3,8 @@
 import sqlite3
 from contextlib import closing
 
-import fiona
+import geopandas
+import pyogrio
 import shapely
 from scenes import on_map, read
 
@@ -32,9 +33,9 @@ def edit(path, roof, layer="buildings", outline=None, **fields):
 
 def draw(path, shape, layer="buildings", **fields):
     shape = on_map(shape)
-    with fiona.open(path, "a", layer=layer) as target:
-        geometry = shapely.geometry.mapping(shapely.MultiPolygon([shape]) if shape.area else shape)
-        target.write({"geometry": geometry, "properties": dict.fromkeys(target.schema["properties"]) | fields})
+    about, shape = pyogrio.read_info(path, layer=layer), shapely.MultiPolygon([shape]) if shape.area else shape
+    frame = geopandas.GeoDataFrame([dict.fromkeys(about["fields"]) | fields], geometry=[shape], crs=about["crs"])
+    pyogrio.write_dataframe(frame, path, layer=layer, append=True)
 
 
 def dump(path):

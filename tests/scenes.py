@@ -6,10 +6,10 @@ import warnings
 from pathlib import Path
 
 import cv2
-import fiona
 import geopandas
 import numpy as np
 import onnx
+import pyogrio
 import rasterio
 import shapely
 from affine import Affine
@@ -128,12 +128,20 @@ def save_graph(graph, metadata, path):
 
 
 def read(path, layer="buildings"):
-    """Read a layer with Fiona, as rows that also hold `fid` and `geometry`."""
-    with fiona.open(path, layer=layer) as source:
-        return [
-            {**f.properties, "fid": int(f.id), "geometry": f.geometry and shapely.geometry.shape(f.geometry)}
-            for f in source
-        ]
+    """Read a layer with GDAL, as rows that also hold `fid` and `geometry`."""
+    about, fids, shapes, columns = pyogrio.raw.read(path, layer=layer, return_fids=True, datetime_as_string=True)
+    rows = [{"fid": fid, "geometry": None} for fid in fids.tolist()]
+    for row, shape in zip(rows, () if shapes is None else shapely.from_wkb(shapes), strict=False):
+        row["geometry"] = shape
+    for name, kind, column in zip(about["fields"], about["dtypes"], columns, strict=True):
+        whole = {"i": int, "b": bool}.get(kind[0])  # one null makes floats of a column
+        for row, value in zip(rows, column.tolist(), strict=True):
+            row[name] = None if value != value else whole(value) if whole else value
+    return rows
+
+
+def layers_of(path):
+    return pyogrio.list_layers(path)[:, 0].tolist()
 
 
 def iou(a, b):

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 import typer
+lazy import rich.console
+lazy import rich.progress
 
 from geofacade.errors import GeofacadeWarning, InputError, explained
 from geofacade.progress import Progress, silent
@@ -60,8 +62,6 @@ class Reporter:
             _emit("progress", stage=stage, done=done, total=total)
 
     def _bar(self) -> Progress:
-        import rich.console
-        import rich.progress
 
         bar = self._stack.enter_context(
             rich.progress.Progress(console=rich.console.Console(stderr=True), transient=True)

@@ -4,13 +4,14 @@ import json
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import geopandas
+lazy import geopandas
 
-    from geofacade.jobs.batch import Batch
-    from geofacade.jobs.mosaic import Joined
+lazy from geofacade.facades.conditions import LIMITS
+lazy from geofacade.jobs.batch import Batch
+lazy from geofacade.jobs.mosaic import Joined
+lazy from geofacade.jobs.summary import summary
 
 _FIRST = 5
 _SHOWN = ("priority", "building_id", "register_id", "class", "condition", "damage_m2", "damage_fraction")
@@ -18,7 +19,7 @@ _SHOWN = ("priority", "building_id", "register_id", "class", "condition", "damag
 Result = tuple[str, dict[str, Any]]
 
 
-def layer_summary(frame: "geopandas.GeoDataFrame", layer: str, output: Path) -> Result:
+def layer_summary(frame: geopandas.GeoDataFrame, layer: str, output: Path) -> Result:
     """Count a layer's features, by class and by condition."""
     area_m2 = round(float(frame["area_m2"].sum()), 1)
     counts = {
@@ -33,9 +34,8 @@ def layer_summary(frame: "geopandas.GeoDataFrame", layer: str, output: Path) -> 
     return "\n".join(lines), {"output": output, "layer": layer, "count": len(frame), "area_m2": area_m2, **counts}
 
 
-def survey_summary(buildings: "geopandas.GeoDataFrame", output: Path) -> Result:
+def survey_summary(buildings: geopandas.GeoDataFrame, output: Path) -> Result:
     """Add the damage, the register and the buildings to visit first."""
-    from geofacade.jobs.summary import summary  # only now, so that `--help` does not wait for GDAL
 
     (text, fields), more = layer_summary(buildings, "buildings", output), summary(output.expanduser())
     lines, areas = [text], buildings["damage_m2"]
@@ -54,9 +54,8 @@ def survey_summary(buildings: "geopandas.GeoDataFrame", output: Path) -> Result:
     return "\n".join(lines), fields | totals | asdict(more) | {"first": first}
 
 
-def facade_summary(anomalies: "geopandas.GeoDataFrame", output: Path) -> Result:
+def facade_summary(anomalies: geopandas.GeoDataFrame, output: Path) -> Result:
     """Count the anomalies and the pictures, and say how the survey stood to the limits."""
-    from geofacade.facades.conditions import LIMITS
 
     views, count = anomalies.attrs["views"], len(anomalies)
     classes, kinds = anomalies["class"].value_counts().sort_index().to_dict(), Counter(view["kind"] for view in views)
@@ -74,7 +73,7 @@ def facade_summary(anomalies: "geopandas.GeoDataFrame", output: Path) -> Result:
     return "\n".join(lines), {"output": output, **fields, "pictures": kinds, "limits": stated["limits"]}
 
 
-def batch_summary(done: "Batch") -> Result:
+def batch_summary(done: Batch) -> Result:
     """Count the villages by status, and say why each that failed did."""
     rows = done.villages.astype(object).where(done.villages.notna(), None).to_dict("records")
     statuses, failed = Counter(row["status"] for row in rows), [row for row in rows if row["error"]]
@@ -86,7 +85,7 @@ def batch_summary(done: "Batch") -> Result:
     return "\n".join(lines), fields | {"status": statuses, "villages": rows}
 
 
-def changes_summary(changes: "geopandas.GeoDataFrame", output: Path) -> Result:
+def changes_summary(changes: geopandas.GeoDataFrame, output: Path) -> Result:
     """Count the changes, and give the shift between the flights of a single village."""
     counts, shifts = changes["change"].value_counts().to_dict(), list(changes.attrs["shift_m"].values())
     lines = [f"{output}: {len(changes):,} buildings", f"  {_listed(counts)}"]
@@ -96,7 +95,7 @@ def changes_summary(changes: "geopandas.GeoDataFrame", output: Path) -> Result:
     return "\n".join(lines), fields | changes.attrs
 
 
-def mosaic_summary(done: "Joined") -> Result:
+def mosaic_summary(done: Joined) -> Result:
     """Say what was removed from the frames, how well they fit, and which were left out."""
 
     def amount(value: float) -> str:

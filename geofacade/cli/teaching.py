@@ -3,16 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 import geofacade
 from geofacade.cli.app import Conf, Device, Json, Resolution, Workers, app
 from geofacade.cli.reporting import reporting
-
-if TYPE_CHECKING:
-    from geofacade.labels.scores import Scores
+lazy from geofacade.labels.scores import Scores
 
 _Area = Annotated[Path | None, Option(metavar="FILE", help="The labels are complete inside these polygons.")]
 _ClassField = Annotated[str | None, Option(metavar="NAME", help="The labels' field of classes.  [default: class]")]
@@ -162,7 +160,7 @@ def _card(card: Mapping[str, object]) -> list[str]:
     return [f"  {key.replace('_', ' ')}: {_listed(v) if isinstance(v, dict) else v}" for key, v in card.items()]
 
 
-def _figures(scores: "Scores") -> dict[str, object]:
+def _figures(scores: Scores) -> dict[str, object]:
     return {name: getattr(scores, name) for name in _COLUMNS}
 
 
@@ -172,4 +170,6 @@ def _table(rows: list[list[object]]) -> str:
         for row in rows
     ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells)
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]) for row in cells
+    )

@@ -39,7 +39,7 @@ class Components:
     tree: shapely.STRtree
 
     @classmethod
-    def of(cls, shapes: Iterable[tuple[str, shapely.Geometry]], size: tuple[int, int]) -> "Components":
+    def of(cls, shapes: Iterable[tuple[str, shapely.Geometry]], size: tuple[int, int]) -> Components:
         """Settle the names. If only windows, plants and the like are outlined, the rest is wall."""
         named = [(usual_name(name), outline) for name, outline in shapes]
         if all(name in _LEFT_OUT or name in OPENINGS for name, _ in named):

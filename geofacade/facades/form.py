@@ -25,7 +25,7 @@ class Form:
     """The share of its edge that runs straight for several widths."""
 
     @classmethod
-    def of(cls, outline: shapely.Geometry) -> "Form":
+    def of(cls, outline: shapely.Geometry) -> Form:
         """Measure an outline."""
         box = shapely.get_coordinates(shapely.oriented_envelope(outline))
         breadth, length = sorted(np.hypot(*np.diff(box[:3], axis=0).T).tolist())

@@ -51,7 +51,7 @@ class _Result:
 
 def examine(
     subjects: Iterable[Subject], count: int, looking: Looking, *, workers: int, progress: Progress = silent
-) -> Generator[Examined, None, None]:
+) -> Generator[Examined]:
     """Yield each picture's result. Workers take tiles, so a folder of frames and one mosaic both fill them."""
     jobs = ((look, tile) for subject in subjects for look in [looking.at(subject)] for tile in tiles_of(subject))
     progress("Examining", 0, 100 * count)

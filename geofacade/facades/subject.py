@@ -35,7 +35,7 @@ _STRIP_PIXELS = 2**24
 class Member:
     """A frame of a mosaic."""
 
-    subject: "Subject"
+    subject: Subject
     homography: Array
     """From its own pixels to the mosaic's."""
     drift_k: float | None
@@ -62,7 +62,7 @@ class Subject:
     notes: Mapping[str, object] = field(default_factory=dict)
 
     @property
-    def alone(self) -> "Subject":
+    def alone(self) -> Subject:
         """A frame that is in no mosaic: at the place and, if it has no other, at the scale that a drone gives it."""
         if not self.sighting:
             return self

@@ -28,7 +28,7 @@ class Sight:
     """With some room for the error of the frames' places."""
 
     @classmethod
-    def of(cls, anomaly: Anomaly, group: int, homography: Array) -> "Sight":
+    def of(cls, anomaly: Anomaly, group: int, homography: Array) -> Sight:
         """Place an anomaly. One that reaches the plane's horizon is nowhere."""
         shapes = np.array([anomaly.outline, anomaly.outline.buffer(_SLACK_PX, 2)])
         depths = shapely.get_coordinates(shapes[1]) @ homography[2, :2] + homography[2, 2]

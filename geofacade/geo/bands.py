@@ -35,7 +35,7 @@ class Bands:
     """Whether it is a TIFF in JPEG, which decodes to half its size in half the time."""
 
     @classmethod
-    def of(cls, dataset: DatasetReader) -> "Bands":
+    def of(cls, dataset: DatasetReader) -> Bands:
         """Settle the bands of an open raster."""
         kinds = dataset.colorinterp
         colours = _colour_bands(dataset)
@@ -54,7 +54,7 @@ class Bands:
         halves_itself = is_jpeg and dataset.count == 3 and nodata is None and not dataset.overviews(1)
         return cls(colours, None if alpha in colours else alpha, has_mask, nodata, dtype, palette, halves_itself)
 
-    def reads_like(self, other: "Bands") -> bool:
+    def reads_like(self, other: Bands) -> bool:
         """Return whether the same values are the same colours, and the same empty ground, in another raster."""
         own, others = ((b.colours, b.alpha, b.has_mask, str(b.nodata), b.dtype) for b in (self, other))
         return own == others and self.palette is None and other.palette is None

@@ -27,7 +27,7 @@ class Pixels(NamedTuple):
     rgb: Array
     alpha: Array | None
 
-    def halved(self, across: int, down: int) -> "Pixels":
+    def halved(self, across: int, down: int) -> Pixels:
         """Return fewer pixels."""
         return Pixels(halved(self.rgb, across, down), None if self.alpha is None else halved(self.alpha, across, down))
 
@@ -52,7 +52,7 @@ class Chunks:
     striped: bool
 
     @classmethod
-    def plan(cls, sheet: Sheet, grid: Grid) -> "Chunks":
+    def plan(cls, sheet: Sheet, grid: Grid) -> Chunks:
         """Choose the coarsest overview that is still sharp enough, and chunks that fit its blocks."""
         own, wanted = (np.array(tuple(g.transform)).reshape(3, 3) for g in (sheet.grid, grid))
         wanted[:2, 2] -= own[:2, 2]  # map coordinates are large: subtract them before they can cost precision
@@ -113,7 +113,7 @@ class Chunks:
         alpha = halved(planes[3], across, down).copy() if len(planes) == 4 and planes[3].min() < 255 else None
         return Pixels(cv2.merge([halved(plane, across, down) for plane in planes[:3]]), alpha)
 
-    def steps_from(self, finer: "Chunks") -> tuple[int, int] | None:
+    def steps_from(self, finer: Chunks) -> tuple[int, int] | None:
         """Return the halvings that make these chunks out of another plan's, if there are any that do."""
         steps = np.subtract(self.halvings, finer.halvings)
         fits = self.overview == finer.overview and steps.min() >= 0 and _pair(self.chunk << steps) == finer.chunk

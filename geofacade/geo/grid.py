@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import shapely
@@ -19,27 +18,26 @@ _SNAP = 0.005
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
 
-_Shapes = TypeVar("_Shapes")
 """One geometry, or an array of them."""
 
 
-def transformed(geometries: _Shapes, transform: Affine) -> _Shapes:
+def transformed[Shapes](geometries: Shapes, transform: Affine) -> Shapes:
     """Apply an affine transform to every geometry."""
     matrix = np.array(tuple(transform)[:6]).reshape(2, 3)
-    moved: _Shapes = shapely.transform(
+    moved: Shapes = shapely.transform(
         geometries, lambda xy: xy[:, :1] * matrix[:, 0] + xy[:, 1:] * matrix[:, 1] + matrix[:, 2]
     )
     return moved
 
 
-def projected(geometries: _Shapes, homography: Array) -> _Shapes:
+def projected[Shapes](geometries: Shapes, homography: Array) -> Shapes:
     """Apply a 3 × 3 projective matrix to every geometry."""
 
     def move(xy: Array) -> Array:
         scaled = xy @ homography[:, :2].T + homography[:, 2]
         return np.asarray(scaled[:, :2] / scaled[:, 2:])
 
-    moved: _Shapes = shapely.transform(geometries, move)
+    moved: Shapes = shapely.transform(geometries, move)
     return moved
 
 
@@ -93,13 +91,13 @@ class Grid:
         """Take geometries from map to pixel coordinates."""
         return transformed(geometries, ~self.transform)
 
-    def window(self, box: Box) -> "Grid":
+    def window(self, box: Box) -> Grid:
         """Return the part in a box, which may reach beyond the grid."""
         (left, top, right, bottom), t = box, self.transform
         moved = Affine(t.a, t.b, t.c + t.a * left + t.b * top, t.d, t.e, t.f + t.d * left + t.e * top)
         return Grid(moved, right - left, bottom - top, self.crs)
 
-    def coarsened(self, across: float, down: float) -> "Grid":
+    def coarsened(self, across: float, down: float) -> Grid:
         """Return the same ground in pixels that many times larger, never seen in a mirror."""
         width, height = math.ceil(self.width / across - 1e-6), math.ceil(self.height / down - 1e-6)
         t = self.transform
@@ -107,7 +105,7 @@ class Grid:
             t, down = Affine(t.a, t.b, t.c + t.b * self.height, t.d, t.e, t.f + t.e * self.height), -down
         return Grid(Affine(t.a * across, t.b * down, t.c, t.d * across, t.e * down, t.f), width, height, self.crs)
 
-    def at_resolution(self, resolution_m: float) -> "Grid":
+    def at_resolution(self, resolution_m: float) -> Grid:
         """Return the same ground in pixels that are square on the ground."""
         across, down = (_snapped(resolution_m / size) for size in self.pixel_size_m)
         return self.coarsened(across, down)

@@ -2,30 +2,26 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 from pyproj import CRS
+lazy import geopandas
 
 from geofacade.errors import InputError
 from geofacade.geo.coordinates import Axis, axis_of, coordinate
 from geofacade.geo.tables import BLANKS, read_sheet
 from geofacade.geo.vectors import source_file
 
-if TYPE_CHECKING:
-    import geopandas
-
 _PLACES: tuple[tuple[Axis, ...], ...] = (("lon", "lat"), ("wkt",), ("x", "y"))
 
 
-def read_places(source: Path, crs: CRS | None) -> "geopandas.GeoDataFrame":
+def read_places(source: Path, crs: CRS | None) -> geopandas.GeoDataFrame:
     """Read each row that is not blank as text, indexed by its number, with its place if it has one.
 
     The columns are numbered, and `attrs["names"]` has their headings, which may repeat.
     Without `crs`, longitudes and latitudes are WGS 84, and other coordinates are left with no CRS.
     """
-    import geopandas
 
     missing = "no columns of coordinates. Head them longitude and latitude, or x and y, or give one of WKT"
     path, sheet = source_file(source), read_sheet(source, _axes, of="places", missing=missing)

@@ -9,6 +9,8 @@ import importlib.util
 import os
 from pathlib import Path
 
+lazy import rasterio
+
 from geofacade.errors import InputError
 
 _VARIABLES = ("PROJ_DATA", "PROJ_LIB")
@@ -26,7 +28,6 @@ def use_own_database() -> None:
 @functools.cache
 def check_database() -> None:
     """Refuse to read rasters with another program's database that does not work."""
-    import rasterio  # not before, since the command line calls the other function first
 
     if name := next((name for name in _VARIABLES if name in os.environ), None):
         try:

@@ -45,13 +45,13 @@ class Raster:
         """The sheets on the map, their empty ground included."""
         return shapely.union_all([sheet.grid.outline for sheet in self.sheets]) & self.grid.outline
 
-    def near(self, area: shapely.Geometry) -> "Raster":
+    def near(self, area: shapely.Geometry) -> Raster:
         """Return the same raster on the same grid, without the sheets that an area does not touch."""
         touched = shapely.intersects(area, [sheet.grid.outline for sheet in self.sheets])
         return replace(self, sheets=tuple(compress(self.sheets, touched)))
 
     @contextmanager
-    def keeping_for(self, resolution_m: float) -> Iterator["Raster"]:
+    def keeping_for(self, resolution_m: float) -> Iterator[Raster]:
         """Give a raster that keeps what the block reads of it, for a later pass at a resolution."""
         with rasterio.Env(**GDAL_OPTIONS):
             reserve = Reserve(self.sheets, self.grid.at_resolution(resolution_m))

@@ -55,9 +55,7 @@ class _Need:
     origins: list[_Origin]
 
 
-def read_tiles(
-    raster: Raster, grid: Grid, windows: Array, *, workers: int | None = None
-) -> Generator[Tile, None, None]:
+def read_tiles(raster: Raster, grid: Grid, windows: Array, *, workers: int | None = None) -> Generator[Tile]:
     """Yield windows of `grid`, in the order that the files are read fastest."""
     workers = workers or cores()
     with rasterio.Env(**GDAL_OPTIONS):

@@ -19,7 +19,7 @@ class Url:
     text: str = field(repr=False)
 
     @classmethod
-    def of(cls, name: object) -> "Url | None":
+    def of(cls, name: object) -> Url | None:
         """Return the address that a name is, if it is one. A path keeps only one of the two slashes.
 
         >>> Url.of("https://maps.example/a%20b.tif?key=1").label.name, Url.of("village.tif")

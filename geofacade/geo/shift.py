@@ -37,7 +37,7 @@ class Shift:
         return [round(float(step), 2) for step in np.median(self.steps, axis=0)]
 
     @property
-    def reversed(self) -> "Shift":
+    def reversed(self) -> Shift:
         """The way back."""
         return Shift(self.to_metres, self.places + self.steps, -self.steps)
 

@@ -13,6 +13,9 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+lazy import openpyxl
+lazy from openpyxl.utils.exceptions import InvalidFileException
+
 from geofacade.errors import InputError
 from geofacade.geo.vectors import named_layer, source_file
 
@@ -78,8 +81,6 @@ def read_sheet(source: Path, columns: Columns, *, of: str, missing: str) -> Work
 @contextmanager
 def worksheets(source: Path) -> Iterator[list[Any]]:
     """Open the sheet that a source names, or all. Formulas give the values that were last saved."""
-    import openpyxl  # only now, since it takes a tenth of a second
-    from openpyxl.utils.exceptions import InvalidFileException
 
     path, named = source_file(source), named_layer(source)
     try:

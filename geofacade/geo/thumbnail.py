@@ -28,7 +28,7 @@ class Thumbnail:
     transform: Affine
 
     @classmethod
-    def blank(cls, grid: Grid) -> "Thumbnail":
+    def blank(cls, grid: Grid) -> Thumbnail:
         """Return an empty thumbnail for the tiles of a grid."""
         least = max(_PIXEL_M / grid.resolution_m, math.sqrt(grid.width * grid.height / _MAX_PIXELS), 1)
         coarse = grid.coarsened(*[min(2 ** round(math.log2(least)), _MAX_FACTOR)] * 2)
@@ -47,14 +47,14 @@ class Thumbnail:
                 small[cv2.resize(tile.valid[whole], small.shape[1::-1], interpolation=cv2.INTER_AREA) < 255] = 0
             self.rgb[y0:y1, x0:x1] = small
 
-    def cropped(self) -> "Thumbnail":
+    def cropped(self) -> Thumbnail:
         """Return the part in which anything was seen."""
         left, top, width, height = cv2.boundingRect(self.rgb.reshape(len(self.rgb), -1))
         left, right = left // 3, -(-(left + width) // 3)
         part = self.rgb[top : top + max(height, 1), left : max(right, left + 1)]
         return Thumbnail(part.copy(), self.transform @ Affine.translation(left, top))
 
-    def paste(self, part: "Thumbnail") -> None:
+    def paste(self, part: Thumbnail) -> None:
         """Paint in a crop of another thumbnail of the same grid."""
         left, top = (round(value) for value in ~self.transform @ (part.transform.c, part.transform.f))
         seen = part.rgb.any(axis=2)
@@ -71,7 +71,7 @@ class Thumbnail:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(self.smooth(sigma), np.reshape(to_own[:6], (2, 3)), size, flags=flags)
 
-    def compare(self, other: "Thumbnail") -> bool | None:
+    def compare(self, other: Thumbnail) -> bool | None:
         """Return whether two thumbnails in one CRS show the same flight, or None if they share next to no ground."""
         fine, coarse = sorted((self, other), key=lambda thumbnail: abs(thumbnail.transform.determinant))
         ratio = math.sqrt(abs(coarse.transform.determinant / fine.transform.determinant))

@@ -23,11 +23,11 @@ class Tiling:
     def __len__(self) -> int:
         return len(self.windows)
 
-    def select(self, which: Array) -> "Tiling":
+    def select(self, which: Array) -> Tiling:
         """Return the chosen tiles, in the chosen order."""
         return Tiling(self.windows[which], self.cores[which], self.width, self.height)
 
-    def touching(self, area: shapely.Geometry) -> "Tiling":
+    def touching(self, area: shapely.Geometry) -> Tiling:
         """Return the tiles whose cores touch an area."""
         shapely.prepare(area)
         return self.select(shapely.intersects(area, shapely.box(*self.cores.T)))

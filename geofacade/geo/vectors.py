@@ -4,19 +4,18 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import shapely
 from pyproj import CRS
+lazy import pyogrio
+lazy from geopandas import GeoDataFrame
 
 from geofacade.arrays import Geometries
 from geofacade.errors import GeofacadeWarning, InputError
 from geofacade.geo.measure import reprojected
 from geofacade.geo.outlines import multipolygons
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
 
 _LAYER_MARK = "|layername="
 
@@ -33,7 +32,7 @@ def named_layer(source: Path) -> str:
 
 def read_features(
     source: Path, *, preferred: Sequence[str], points: bool = False, most: int | None = None
-) -> "GeoDataFrame":
+) -> GeoDataFrame:
     """Read the layer that a source names or implies, as it is. With `points`, one of points will do too."""
     path = source_file(source)
     with _reading(path) as pyogrio:
@@ -44,7 +43,7 @@ def read_features(
     return frame
 
 
-def has_crs(frame: "GeoDataFrame") -> bool:
+def has_crs(frame: GeoDataFrame) -> bool:
     """Whether a layer says what its coordinates mean."""
     return frame.crs is not None and not frame.crs.name.startswith("Undefined")
 
@@ -56,7 +55,7 @@ def converted(shapes: Geometries, source: CRS, target: CRS, path: Path) -> Geome
     return reprojected(shapes, source, target)
 
 
-def read_layer(source: Path, crs: CRS | None, *, layers: Sequence[str] = ()) -> "GeoDataFrame":
+def read_layer(source: Path, crs: CRS | None, *, layers: Sequence[str] = ()) -> GeoDataFrame:
     """Read the polygons of a file with their fields, valid and flat, without any that a review has rejected.
 
     `source` may end in `|layername=NAME`, as in QGIS. Otherwise a file with several polygon layers must have one of
@@ -121,7 +120,6 @@ def in_layer(path: Path, layer: str) -> Path:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[Any]:
-    import pyogrio  # only now, since with pandas it takes a third of a second
 
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the name and the folder.")

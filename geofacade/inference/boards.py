@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 import shapely
@@ -51,7 +51,7 @@ def pack(pictures: Sequence[Array], side_px: int, *, lattice_px: int = 4, gap_px
 
 def find_on_pictures(
     runtime: Runtime, pictures: Iterable[tuple[int, Array]], *, confidence: float, workers: int
-) -> Generator[tuple[Array, Findings], None, None]:
+) -> Generator[tuple[Array, Findings]]:
     """Run a network on pictures that each have a key and fit its input.
 
     Yields, for each board, the key of each finding, and the findings in their own pictures' pixels.
@@ -59,7 +59,7 @@ def find_on_pictures(
     spec = runtime.spec
     whole = (0, 0, spec.tile_px, spec.tile_px)
 
-    def work(batch: list[_Board]) -> list[tuple[Array, Findings]]:
+    def work(batch: tuple[_Board, ...]) -> list[tuple[Array, Findings]]:
         canvases = np.full((len(batch), *spec.input_px, 3), EMPTY_GREY, np.uint8)
         for canvas, board in zip(canvases, batch, strict=True):
             for _, rgb, (left, top, right, bottom) in board:
@@ -70,7 +70,7 @@ def find_on_pictures(
         ]
 
     boards = _boards(pictures, spec.tile_px)
-    with closing(in_parallel(work, iter(lambda: list(islice(boards, runtime.batch_size)), []), workers)) as results:
+    with closing(in_parallel(work, batched(boards, runtime.batch_size, strict=False), workers)) as results:
         for result in results:
             yield from result
 

@@ -19,15 +19,15 @@ class Findings:
     def __len__(self) -> int:
         return len(self.outlines)
 
-    def __getitem__(self, which: Array) -> "Findings":
+    def __getitem__(self, which: Array) -> Findings:
         return Findings(self.outlines[which], self.labels[which], self.scores[which])
 
-    def with_outlines(self, outlines: Geometries) -> "Findings":
+    def with_outlines(self, outlines: Geometries) -> Findings:
         """Return the same findings with other outlines."""
         return replace(self, outlines=outlines)
 
     @staticmethod
-    def joined(parts: Sequence["Findings"]) -> "Findings":
+    def joined(parts: Sequence[Findings]) -> Findings:
         """Return many findings as one list. No parts give no findings."""
         return Findings(
             np.concatenate([np.empty(0, object), *(part.outlines for part in parts)]),

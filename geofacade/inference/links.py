@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
+lazy from scipy.optimize import linear_sum_assignment
 
 from geofacade.arrays import Array, groups_of
 from geofacade.geo.outlines import near_pairs, shared_areas
@@ -113,7 +114,6 @@ def _continued_boxes(pairs: _Pairs, linked: Array, bounds: Array) -> list[int]:
     left_over = np.flatnonzero(free & fits & pairs.cut.any(axis=1) & pairs.same_class)
     if not len(left_over):
         return []
-    from scipy.optimize import linear_sum_assignment  # a third of a second that most runs need not spend
 
     costs = ((boxes[:, 0] - boxes[:, 1]) ** 2).sum(axis=1)
     seams = np.unique(pairs.tiles[left_over], axis=0, return_inverse=True)[1]

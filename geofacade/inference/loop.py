@@ -1,10 +1,10 @@
 """The only tile loop. Threads read ahead, while workers each run the network on a batch and trace its outlines."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import batched, chain
 
 import numpy as np
 import shapely
@@ -88,13 +88,11 @@ class Scanner:
         mostly_seen = shapely.area(clipped.outlines) > shapely.area(found.outlines) / 2
         return Scan(grid, clipped[mostly_seen], seen, thumbnail if area is None else thumbnail.cropped())
 
-    def run(
-        self, raster: Raster, grid: Grid, tiling: Tiling, thumbnail: Thumbnail
-    ) -> Generator[TileResult, None, None]:
+    def run(self, raster: Raster, grid: Grid, tiling: Tiling, thumbnail: Thumbnail) -> Generator[TileResult]:
         """Yield what each tile shows and holds, in any order, and paint it into a thumbnail."""
 
-        def batches(tiles: Iterator[Tile]) -> Iterator[list[Tile]]:
-            while batch := list(islice(tiles, self.runtime.batch_size if self.runtime else 1)):
+        def batches(tiles: Iterator[Tile]) -> Iterator[Sequence[Tile]]:
+            for batch in batched(tiles, self.runtime.batch_size if self.runtime else 1, strict=False):
                 for tile in batch:
                     thumbnail.add(tile, grid)
                 yield batch
@@ -105,7 +103,7 @@ class Scanner:
         ):
             yield from chain.from_iterable(results)
 
-    def _work(self, tiles: list[Tile], cores: Array) -> list[TileResult]:
+    def _work(self, tiles: Sequence[Tile], cores: Array) -> list[TileResult]:
         covers = {tile.index: tile_cover(tile, tuple(cores[tile.index].tolist())) for tile in tiles}
         shown = [tile for tile in tiles if not covers[tile.index].is_empty]
         found = dict.fromkeys(covers, Findings.joined([]))

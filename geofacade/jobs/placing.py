@@ -37,7 +37,7 @@ def numbers(given: Numbers | None, option: str, form: str) -> Array | None:
     try:
         parts = re.split(r"[\s,;，×xX()\[\]]+", given.replace("−", "-")) if isinstance(given, str) else given
         values = np.array([part for part in parts if not isinstance(part, str) or part], float).ravel()
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         values = np.empty(0)
     if len(values) != form.count(",") + 1 or not np.isfinite(values).all():
         raise InputError(f"{option} is {given!r}. Give {form}, with points for decimals.")

@@ -33,7 +33,7 @@ class Files:
     visible: Path | None
 
     @classmethod
-    def of(cls, sources: list[Path], components: Path | None, visible: Path | None) -> "Files":
+    def of(cls, sources: list[Path], components: Path | None, visible: Path | None) -> Files:
         """List them. Nothing is opened yet."""
         frames, masks = _with_masks(frames_in(sources), components)
         if visible is None:

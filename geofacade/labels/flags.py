@@ -26,7 +26,7 @@ class Flags:
     sound_flagged: int
 
     @classmethod
-    def of(cls, damaged: Array, flagged: Array) -> "Flags":
+    def of(cls, damaged: Array, flagged: Array) -> Flags:
         """Count from a truth and a finding for each building."""
         return cls(*(int(np.sum(each)) for each in (damaged, damaged & flagged, ~damaged, ~damaged & flagged)))
 
@@ -54,7 +54,7 @@ class Trial:
     found: Roofs
 
     @classmethod
-    def run(cls, truth: Inspected, runtime: Runtime, *, workers: int, pixel_m: float | None = None) -> "Trial":
+    def run(cls, truth: Inspected, runtime: Runtime, *, workers: int, pixel_m: float | None = None) -> Trial:
         """Inspect the roofs as a survey does."""
         roofs = np.flatnonzero(truth.kinds == ROOFING)
         inspector = Inspector(runtime=runtime, workers=workers, confidence=LEAST_CONFIDENCE, pixel_m=pixel_m)

@@ -33,7 +33,7 @@ class Outlines:
     def __len__(self) -> int:
         return len(self.shapes)
 
-    def __getitem__(self, which: Array) -> "Outlines":
+    def __getitem__(self, which: Array) -> Outlines:
         return Outlines(self.shapes[which], self.classes[which], self.confidence[which])
 
 

@@ -44,7 +44,7 @@ class Inspected:
         return np.isin(np.arange(len(self.outlines)), self.marks.owners[self.marks.is_damage])
 
     @classmethod
-    def of(cls, site: Site) -> "Inspected":
+    def of(cls, site: Site) -> Inspected:
         """Take the roofs whose middle is on a site's ground. Each mark goes to the roof that holds the most of it."""
         roofs = site.labels[shapely.intersects(site.area, shapely.point_on_surface(site.labels.shapes))]
         marks, whole = site.marks or site.labels[np.arange(0)], filled(roofs.shapes)

@@ -30,7 +30,7 @@ class Sample:
     found: Outlines
     truth: Outlines
 
-    def within(self, area: shapely.Geometry | None) -> "Sample":
+    def within(self, area: shapely.Geometry | None) -> Sample:
         """Keep, on both sides alike, the outlines that lie mostly in the labelled area, and cut them at its edge."""
 
         def inside(outlines: Outlines) -> Outlines:
@@ -39,7 +39,7 @@ class Sample:
 
         return self if area is None else Sample(self.name, inside(self.found), inside(self.truth))
 
-    def as_boxes(self) -> "Sample":
+    def as_boxes(self) -> Sample:
         """Return the same sample with each outline's upright box."""
         return Sample(
             self.name, *(replace(side, shapes=shapely.envelope(side.shapes)) for side in (self.found, self.truth))

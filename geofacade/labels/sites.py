@@ -37,7 +37,7 @@ class Site:
     marks: Outlines | None = None
     """Where the labels are roofs, what lies on them."""
 
-    def part(self, area: shapely.Geometry, role: Role) -> "Site":
+    def part(self, area: shapely.Geometry, role: Role) -> Site:
         """Return the site on some of its ground, for some use."""
         return replace(self, area=area, role=role, labels=self.labels[shapely.intersects(self.labels.shapes, area)])
 

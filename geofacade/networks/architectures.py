@@ -12,6 +12,9 @@ from geofacade.networks.checkpoint import for_running, ultralytics
 from geofacade.networks.fasternet import SUFFIX, with_faster_blocks
 from geofacade.networks.roofnet import DamageNet, RoofNet
 from geofacade.networks.spec import Task, checked_task
+lazy from geofacade.networks.maskrcnn import MaskRcnn
+lazy from geofacade.networks.segmenters import DeepLab, UNet
+lazy from geofacade.networks.yolact import Yolact
 
 ROOFNET = "roofnet"
 DAMAGENET = "damagenet"
@@ -46,15 +49,10 @@ def build_network(architecture: str, class_count: int, *, pretrained: bool = Fal
     if architecture == DAMAGENET:
         return DamageNet(class_count, pretrained=pretrained)
     if task_of(architecture) == "classes":
-        from geofacade.networks.segmenters import DeepLab, UNet
-
         if architecture in (UNET, FINE_UNET):
             return UNet(class_count, fine=architecture == FINE_UNET, pretrained=pretrained)
         return DeepLab(class_count, **{name: name not in architecture for name in BRANCHES}, pretrained=pretrained)
     if named := _COMPARISONS.fullmatch(architecture):
-        from geofacade.networks.maskrcnn import MaskRcnn
-        from geofacade.networks.yolact import Yolact
-
         return (Yolact if named[1] == "yolact" else MaskRcnn)(class_count, named[2], pretrained=pretrained)
     if pretrained:
         raise InputError(f"{architecture} has no ImageNet backbone. Give --start scratch, or a .pt file of it.")

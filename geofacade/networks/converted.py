@@ -9,6 +9,8 @@ import platformdirs
 from geofacade.errors import GeofacadeError, InputError
 from geofacade.files import replacing
 from geofacade.version import __version__
+lazy from geofacade.networks.checkpoint import load_checkpoint
+lazy from geofacade.networks.model_file import save_model
 
 _BAD_INPUT = 2
 
@@ -30,8 +32,6 @@ def converted(checkpoint: Path, sha256: str) -> Path:
 
 
 def _main(checkpoint: str, target: str) -> None:
-    from geofacade.networks.checkpoint import load_checkpoint
-    from geofacade.networks.model_file import save_model
 
     try:
         save_model(*load_checkpoint(Path(checkpoint)), Path(target), fp16=False)

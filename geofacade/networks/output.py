@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+lazy import onnx
+
 from geofacade.errors import InputError
 from geofacade.files import replacing
 from geofacade.networks.openvino_runtime import read_spec
@@ -27,7 +29,6 @@ def check_model_output(path: Path, inputs: Sequence[Path]) -> None:
 
 def save_with_spec(source: Path, spec: ModelSpec, path: Path) -> None:
     """Copy a model file under another description, without torch."""
-    import onnx
 
     model = onnx.load_from_string(source.read_bytes())
     onnx.helper.set_model_props(model, spec.to_metadata())

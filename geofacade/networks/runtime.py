@@ -11,11 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol, get_args
 
+lazy import torch
+
 from geofacade.arrays import Array
 from geofacade.errors import InputError
 from geofacade.networks import openvino_runtime
 from geofacade.networks.converted import converted
 from geofacade.networks.spec import PLAIN, ModelSpec
+lazy from geofacade.networks.torch_runtime import TorchRuntime
 
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "f32"]
@@ -124,8 +127,6 @@ def require_torch(what: str) -> None:
 def _runtime(path: Path, sha256: str, device: str, precision: Precision, workers: int) -> Runtime:
     if device == "cuda":
         with _TORCH:
-            from geofacade.networks.torch_runtime import TorchRuntime
-
             return TorchRuntime.from_file(path, device, half=precision == "auto")
     if path.suffix.lower() == ".pt":
         require_torch(f"Reading {path}")
@@ -146,6 +147,4 @@ def _has_cuda() -> bool:
     if not _has_torch() or driver.cuInit(0) != 0:
         return False
     with _TORCH:
-        import torch
-
         return torch.cuda.is_available()

@@ -24,7 +24,7 @@ class ShapeModel:
     weights: tuple[Array, ...]
 
     @classmethod
-    def load(cls, name: str | os.PathLike[str]) -> "ShapeModel":
+    def load(cls, name: str | os.PathLike[str]) -> ShapeModel:
         """Read a bundled model or a file."""
         path = model_path(name)
         try:

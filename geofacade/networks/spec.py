@@ -76,7 +76,7 @@ class ModelSpec:
         return {METADATA_KEY: json.dumps({"format": FORMAT, **asdict(self)}, ensure_ascii=False)}
 
     @classmethod
-    def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> "ModelSpec":
+    def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> ModelSpec:
         """Read the metadata of our own model files, or of Ultralytics' exports."""
         try:
             spec = cls._own(metadata, path) if METADATA_KEY in metadata else cls._ultralytics(metadata, path)
@@ -115,14 +115,14 @@ class ModelSpec:
             raise ValueError("a field is out of its range")
 
     @classmethod
-    def _own(cls, metadata: Mapping[str, str], path: Path) -> "ModelSpec":
+    def _own(cls, metadata: Mapping[str, str], path: Path) -> ModelSpec:
         fields = json.loads(metadata[METADATA_KEY])
         if fields.pop("format") > FORMAT:
             raise InputError(f"{path} was made by a newer geofacade. Upgrade geofacade to use it.")
         return cls(**fields | {name: tuple(fields[name]) for name in ("classes", "input_px", "head")})
 
     @classmethod
-    def _ultralytics(cls, metadata: Mapping[str, str], path: Path) -> "ModelSpec":
+    def _ultralytics(cls, metadata: Mapping[str, str], path: Path) -> ModelSpec:
         task = checked_task(metadata["task"], metadata.get("head", ""), int(metadata.get("channels", 3)), path)
         names, (height, width) = ast.literal_eval(metadata["names"]), ast.literal_eval(metadata["imgsz"])
         with_nms = ast.literal_eval(metadata.get("args", "{}")).get("nms")

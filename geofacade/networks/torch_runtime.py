@@ -17,7 +17,7 @@ class TorchRuntime:
     batch_size = 8
 
     @classmethod
-    def from_file(cls, path: Path, device: str, *, half: bool) -> "TorchRuntime":
+    def from_file(cls, path: Path, device: str, *, half: bool) -> TorchRuntime:
         """Load a checkpoint, or a model file that geofacade wrote."""
         return cls(*load_network(path), device, half=half)
 

@@ -11,6 +11,9 @@ from typing import Any
 
 import numpy as np
 import shapely
+lazy import geopandas
+lazy import pandas
+lazy import pyogrio
 
 from geofacade.errors import InputError, OutputError
 from geofacade.files import begins_with, beside, check_replaceable, replacing
@@ -54,8 +57,6 @@ def write_export(path: Path, survey: Contents, layers: Sequence[Layer]) -> None:
         with replacing(path) as file:
             write_kml(file, layer, survey[layer], list(_fields(survey, layer)), _MARK)
     else:
-        import pyogrio  # only now, since with pandas it takes longer than a village's export
-
         try:
             _write_with_gdal(path, survey, layer)
         except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
@@ -83,8 +84,6 @@ def _sheet(survey: Contents, layer: Layer) -> tuple[list[str], list[tuple[object
 
 
 def _write_with_gdal(path: Path, survey: Contents, layer: Layer) -> None:
-    import geopandas
-    import pyogrio
 
     kinds, columns, is_shapefile = _fields(survey, layer), _columns(survey, layer), path.suffix.lower() == ".shp"
     named = fitted(columns) if is_shapefile else {name: (name, values) for name, values in columns.items()}
@@ -110,7 +109,6 @@ def _write_with_gdal(path: Path, survey: Contents, layer: Layer) -> None:
 
 def _typed(values: Sequence[object], kind: str) -> Any:
     """SQLite lets any field hold any value, so one that does not fit makes its column text."""
-    import pandas
 
     numbers = {"FLOAT": "REAL", "DOUBLE": "REAL", "INT": "INTEGER", "SMALLINT": "INTEGER", "TINYINT": "INTEGER"}
     with suppress(KeyError, TypeError, ValueError, OverflowError):

@@ -34,7 +34,7 @@ class Mark:
     is_reviewed: bool
 
     @classmethod
-    def of(cls, layer: Layer, row: Row, outline: shapely.Geometry) -> "Mark":
+    def of(cls, layer: Layer, row: Row, outline: shapely.Geometry) -> Mark:
         """Return a finding in the colour that QGIS gives it."""
         return cls(outline, colour_of(layer, row["class"]), is_reviewed(row))
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+lazy import xlsxwriter
+
 from geofacade.errors import InputError
 from geofacade.files import replacing
 
@@ -53,7 +55,6 @@ def write_xlsx(path: Path, sheets: Mapping[str, tuple[Sequence[str], Sequence[Ce
 
 @contextmanager
 def _workbook(path: Path) -> Iterator[Any]:
-    import xlsxwriter
 
     with replacing(path) as partial:
         options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": partial.parent, "use_zip64": True}
@@ -69,5 +70,5 @@ def is_our_workbook(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return f"lastModifiedBy>{_AUTHOR}<".encode() in archive.read("docProps/core.xml")
-    except (zipfile.BadZipFile, KeyError):
+    except zipfile.BadZipFile, KeyError:
         return False

@@ -22,7 +22,7 @@ class Texts:
     phrases: Mapping[str, str]
 
     @classmethod
-    def of(cls, language: str) -> "Texts":
+    def of(cls, language: str) -> Texts:
         """Load a bundled language, or a user's file. What that lacks is in English."""
         bundled = {path.stem: path for path in sorted(_LOCALES.glob("*.toml"))}
         path = Path(language).expanduser()

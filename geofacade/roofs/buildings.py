@@ -34,10 +34,10 @@ class Buildings:
     outlines: Geometries
     rows: Sequence[Row]
 
-    def __getitem__(self, kept: Array) -> "Buildings":
+    def __getitem__(self, kept: Array) -> Buildings:
         return Buildings(self.outlines[kept], list(compress(self.rows, kept)))
 
-    def within(self, area: shapely.Geometry | None) -> "Buildings":
+    def within(self, area: shapely.Geometry | None) -> Buildings:
         """Keep, whole, the buildings whose middle lies in an area, so that areas that abut share none."""
         if area is None:
             return self
@@ -49,7 +49,7 @@ class Buildings:
         """The buildings that the imagery shows the most of."""
         return [index for index, row in enumerate(self.rows) if is_shown(row)]
 
-    def styled(self, names: Sequence[str]) -> "Buildings":
+    def styled(self, names: Sequence[str]) -> Buildings:
         """Return the buildings with their roof styles as classes, given the style of each that is shown."""
         styles = dict(zip(self.shown, names, strict=True))
         return Buildings(self.outlines, [row | {"class": styles.get(index)} for index, row in enumerate(self.rows)])

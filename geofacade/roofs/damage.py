@@ -29,7 +29,7 @@ class Roofs:
     scores: Array
     outlines: Geometries
 
-    def __getitem__(self, which: Array) -> "Roofs":
+    def __getitem__(self, which: Array) -> Roofs:
         return Roofs(self.owners[which], self.classes[which], self.scores[which], self.outlines[which])
 
     @property
@@ -38,12 +38,12 @@ class Roofs:
         return ~np.isin(self.classes, list(ROOF_PARTS.classes))
 
     @staticmethod
-    def none() -> "Roofs":
+    def none() -> Roofs:
         """Return no findings."""
         return Roofs(np.empty(0, int), np.empty(0, object), np.empty(0), np.empty(0, object))
 
     @staticmethod
-    def joined(parts: Sequence["Roofs"]) -> "Roofs":
+    def joined(parts: Sequence[Roofs]) -> Roofs:
         """Return many findings as one list, in the order of their buildings."""
         roofs = Roofs(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Roofs)))
         corners = shapely.bounds(roofs.outlines)

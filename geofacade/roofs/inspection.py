@@ -81,7 +81,7 @@ class Inspector:
 
     def _cut(
         self, raster: Raster, grid: Grid, shapes: Geometries, views: Views, pictures: dict[int, Picture]
-    ) -> Generator[tuple[int, Array], None, None]:
+    ) -> Generator[tuple[int, Array]]:
         """Yield each view with its index, and fill `pictures` on the way. Most share their window with a view."""
         rim_px, rings = RIM_M / self.resolution_m, outer_rings(shapes)
         frames = windows_around(shapes, rim_px)

@@ -28,7 +28,7 @@ class LocalStyles:
     head: list[list[float]]
 
     @classmethod
-    def kept_in(cls, *surveys: Path | None) -> "LocalStyles | None":
+    def kept_in(cls, *surveys: Path | None) -> LocalStyles | None:
         """Return those of the first GeoPackage that was ever given a style model, unless that was the bundled one."""
         for path in (path for path in surveys if path and map_crs(path)):
             with reading(path) as package:

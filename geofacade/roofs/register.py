@@ -6,11 +6,12 @@ import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import shapely
 from pyproj import CRS
+lazy from geopandas import GeoDataFrame
 
 from geofacade.arrays import Array, Geometries
 from geofacade.errors import GeofacadeWarning, InputError
@@ -24,9 +25,6 @@ from geofacade.geo.tables import TABLE_ENDINGS
 from geofacade.geo.vectors import converted, has_crs, read_features, source_file
 from geofacade.store.register import Register
 from geofacade.store.schema import REGISTER
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
 
 MAX_ENTRIES = 1_000_000
 MAX_FIELDS = 1000
@@ -114,7 +112,7 @@ def _field_names(names: Sequence[str]) -> list[str]:
     return result
 
 
-def _on_map(frame: "GeoDataFrame", raster: Raster, path: Path, *, may_swap: bool) -> Geometries:
+def _on_map(frame: GeoDataFrame, raster: Raster, path: Path, *, may_swap: bool) -> Geometries:
     """Take a table's coordinates in the way that puts them near the orthophoto: surveyors often write x for north."""
     crs, given = raster.grid.crs, shapely.force_2d(frame.geometry.to_numpy())
     in_degrees = np.median(np.abs(shapely.get_coordinates(given))) <= 180 and crs.geodetic_crs and not crs.is_geographic

@@ -21,7 +21,7 @@ class Descriptions:
     scale: Array
 
     @classmethod
-    def of(cls, stages: Sequence[Array]) -> "Descriptions":
+    def of(cls, stages: Sequence[Array]) -> Descriptions:
         """Scale features by their spread among these roofs. The floor keeps nearly dead channels small."""
         spreads = [stage.std(axis=0) for stage in stages]
         scale = np.concatenate([(s + 0.1 * s.mean() + 1e-6) * np.sqrt(len(s) * len(stages)) for s in spreads])

@@ -91,7 +91,7 @@ def outer_rings(outlines: Geometries) -> list[list[Array]]:
 def warped(
     pixels: Array,
     matrix: Array,
-    size: Sequence[int],
+    size: Sequence[int] | Array,
     interpolation: int = cv2.INTER_LINEAR,
     *,
     beyond: int | None = None,

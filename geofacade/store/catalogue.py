@@ -112,7 +112,9 @@ def _add_tables(package: Package) -> None:
 def _srs_id(package: Package, crs: CRS) -> int:
     """Return the file's number for a CRS, adding the CRS if need be."""
     crs = crs if crs.is_compound else crs.to_2d()  # the standard's WKT has no words for a third axis
-    code = _code(crs)
+    code, parts = _code(crs), crs.to_json_dict()
+    if not code and parts.pop("id", None):  # an edited copy's, which geopandas would believe over its parameters
+        crs = CRS.from_json_dict(parts)
     try:
         definition = crs.to_wkt("WKT1_GDAL", output_axis_rule=True)
     except CRSError:  # nor for a few projections. GDAL reads the newer WKT here too.

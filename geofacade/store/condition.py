@@ -49,7 +49,7 @@ class Rules:
         return self.exceptions.get(building_id, self.usual)
 
     @classmethod
-    def stored(cls, package: Package) -> "Rules":
+    def stored(cls, package: Package) -> Rules:
         """Return those of a file."""
         try:
             groups = (package.setting(_EXCEPTIONS) or {}).get("groups", ())
@@ -68,7 +68,7 @@ class Rules:
         package.keep_setting(_RULE, asdict(self.usual))
         package.keep_setting(_EXCEPTIONS, {"groups": [(asdict(rule), ids) for rule, ids in groups.items()]})
 
-    def changed(self, **shares: float) -> "Rules":
+    def changed(self, **shares: float) -> Rules:
         """Return them with some thresholds set for every village."""
         new = {rule: replace(rule, **shares) for rule in {self.usual, *self.exceptions.values()}}
         return Rules(new[self.usual], {id_: new[rule] for id_, rule in self.exceptions.items()})

@@ -68,7 +68,7 @@ class Contents:
         rules: Rules | None = None,
         without: Collection[Layer] = (),
         is_derived: bool = False,
-    ) -> "Contents":
+    ) -> Contents:
         """Read a file as it would be after `refresh`, and leave it as it is. `rules` take the place of its own."""
         with reading(path) if is_derived else trying(path) as package:
             if rules:
@@ -94,7 +94,7 @@ class Contents:
         ids = {row["building_id"] for row in contents[BUILDINGS].rows}
         return contents.of_buildings(contents.confirmed if reviewed_only else ids)
 
-    def with_pictures(self) -> "Contents":
+    def with_pictures(self) -> Contents:
         """Add the table of pictures. The roofs' JPEGs, which are most of a file, stay there until they are needed."""
         with reading(self.path) as package:
             roofs = package.read(PICTURES, kind="roof", without=["picture"])
@@ -109,7 +109,7 @@ class Contents:
         rows = [row for row in self[PICTURES].rows if row["kind"] == "roof" and row["building_id"] in ids]
         return ((row["building_id"], Picture.stored(row)) for row in with_jpegs(rows))
 
-    def of_buildings(self, ids: Collection[str]) -> "Contents":
+    def of_buildings(self, ids: Collection[str]) -> Contents:
         """Keep some buildings with what lies on their roofs, and rank them among themselves."""
         tables = dict(self.tables)
         for layer in (BUILDINGS, *ON_ROOFS, PICTURES):

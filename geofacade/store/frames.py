@@ -1,20 +1,17 @@
 """Layers as GeoDataFrames, for the public functions to return."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING
+
+lazy import geopandas
 
 from geofacade.store.package import Package
 from geofacade.store.schema import FACADE_ANOMALIES, FACADE_OUTLINES, VIEWS, Layer
 
-if TYPE_CHECKING:
-    import geopandas
-
 _DTYPES = {"REAL": "float64", "MEDIUMINT": "Int64"}
 
 
-def to_frame(package: Package, layer: Layer) -> "geopandas.GeoDataFrame":
+def to_frame(package: Package, layer: Layer) -> geopandas.GeoDataFrame:
     """Return the features of a layer that no review has rejected, indexed by `fid`."""
-    import geopandas  # only now, since pandas takes a fifth of a second
 
     table = package.read(layer).counted
     columns = {name: [row[name] for row in table.rows] for name in (table.rows[0] if table.rows else layer.fields)}
@@ -28,9 +25,8 @@ def to_frame(package: Package, layer: Layer) -> "geopandas.GeoDataFrame":
     return frame
 
 
-def anomalies_frame(package: Package, view_ids: Collection[str]) -> "geopandas.GeoDataFrame":
+def anomalies_frame(package: Package, view_ids: Collection[str]) -> geopandas.GeoDataFrame:
     """Return the anomalies on some pictures, each with its outline and the name of its file."""
-    import geopandas
 
     views = {row["view_id"]: row for row in package.read(VIEWS).rows}
     frame, outlines = to_frame(package, FACADE_ANOMALIES), package.read(FACADE_OUTLINES)

@@ -235,5 +235,5 @@ def _is_json(text: str | None, shape: type | int) -> bool:
         if isinstance(shape, type):
             return not text or isinstance(value, shape)
         return not text or (len(value or ()) == shape and math.isfinite(sum(value or ())))
-    except (ValueError, TypeError, OverflowError, RecursionError):
+    except ValueError, TypeError, OverflowError, RecursionError:
         return False

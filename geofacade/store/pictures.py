@@ -31,7 +31,7 @@ class Picture:
     transform: Affine
 
     @classmethod
-    def of(cls, rgb: Array, transform: Affine, *, side_px: int = _MAX_SIDE_PX) -> "Picture":
+    def of(cls, rgb: Array, transform: Affine, *, side_px: int = _MAX_SIDE_PX) -> Picture:
         """Shrink pixels to fit, and compress them."""
         (height, width), t = rgb.shape[:2], transform
         while max(rgb.shape) > side_px:
@@ -42,7 +42,7 @@ class Picture:
         return cls(jpeg.tobytes(), Affine(t.a * across, t.b * down, t.c, t.d * across, t.e * down, t.f))
 
     @classmethod
-    def stored(cls, row: Row) -> "Picture":
+    def stored(cls, row: Row) -> Picture:
         """Return a row of the table `pictures`."""
         return cls(row["picture"], from_text(row["transform"]))
 

@@ -54,7 +54,7 @@ class Previous:
     shift_m: list[float] | None = None
 
     @classmethod
-    def read(cls, path: Path, raster: Raster, date: datetime.date | None) -> "Previous":
+    def read(cls, path: Path, raster: Raster, date: datetime.date | None) -> Previous:
         """Read a survey, if it can be an earlier one of this ground."""
         with reading(path) as package:
             if not is_ours(package, BUILDINGS) or not (crs := package.crs(BUILDINGS)):
@@ -89,7 +89,7 @@ class Previous:
             raise InputError(f"{path} is dated {flown}, which is after --date {date}. Give --previous the earlier one.")
         return previous
 
-    def aligned(self, outlines: Geometries, ground: shapely.Geometry, crs: CRS) -> "Previous":
+    def aligned(self, outlines: Geometries, ground: shapely.Geometry, crs: CRS) -> Previous:
         """Move everything onto the buildings that the new flight shows on its ground."""
         old = self.buildings.geometries
         if shift := find_shift(old, outlines, crs):

@@ -39,25 +39,25 @@ class Table:
     rows: list[Row]
     geometries: Geometries
 
-    def __getitem__(self, which: Sequence[int]) -> "Table":
+    def __getitem__(self, which: Sequence[int]) -> Table:
         return Table([self.fids[i] for i in which], [self.rows[i] for i in which], self.geometries[list(which)])
 
     @staticmethod
-    def empty() -> "Table":
+    def empty() -> Table:
         """Return no rows."""
         return Table([], [], np.empty(0, object))
 
     @staticmethod
-    def joined(parts: Sequence["Table"]) -> "Table":
+    def joined(parts: Sequence[Table]) -> Table:
         """Return the rows of several tables."""
         fids, rows = [fid for part in parts for fid in part.fids], [row for part in parts for row in part.rows]
         return Table(fids, rows, np.concatenate([part.geometries for part in parts]))
 
-    def where(self, holds: Callable[[Row], object]) -> "Table":
+    def where(self, holds: Callable[[Row], object]) -> Table:
         """Return the rows for which a condition holds."""
         return self[[index for index, row in enumerate(self.rows) if holds(row)]]
 
     @property
-    def counted(self) -> "Table":
+    def counted(self) -> Table:
         """The rows that no review has rejected."""
         return self.where(lambda row: not is_rejected(row))

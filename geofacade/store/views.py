@@ -55,7 +55,7 @@ class WallView:
         """The picture in the plane of its wall."""
         return projected(self.shown, self.homography)
 
-    def moved(self, right: float) -> "WallView":
+    def moved(self, right: float) -> WallView:
         """Return the picture further along the plane."""
         t = self.picture.transform
         picture = replace(self.picture, transform=Affine(t.a, t.b, t.c + right, t.d, t.e, t.f))

@@ -58,7 +58,7 @@ class Material:
     labels: bytes
 
     @classmethod
-    def of(cls, sites: Sequence[Site], credit: str) -> "Material":
+    def of(cls, sites: Sequence[Site], credit: str) -> Material:
         """Describe labelled ground."""
         places, pictures = sorted({s.name for s in sites if not s.photo}), sum(bool(s.photo) for s in sites)
         sources = ", ".join(places + [f"{pictures} pictures"] * bool(pictures))

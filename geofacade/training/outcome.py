@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.font_manager import get_font_names
 
 from geofacade.networks.spec import ModelSpec
 
@@ -58,14 +60,12 @@ def plot_confusion(confusion: Mapping[str, Mapping[str, int]], folder: Path) -> 
 
 
 def _axes(x: str, y: str) -> Any:
-    from matplotlib.figure import Figure  # part of the torch extra
 
     return Figure(figsize=(6.4, 4.8), layout="constrained").add_subplot(xlabel=x, ylabel=y)
 
 
 def _fonts() -> list[str]:
     """Matplotlib's own font has no Chinese or Japanese, in which classes may well be named."""
-    from matplotlib.font_manager import get_font_names
 
     usual = {"Microsoft YaHei", "PingFang SC", "Hiragino Sans GB", "Noto Sans CJK JP", "WenQuanYi Zen Hei"}
     return ["DejaVu Sans", *sorted(usual.intersection(get_font_names()))]

@@ -53,7 +53,7 @@ def plain_wings(rng: np.random.Generator) -> tuple[Wing, ...]:
     wings = [(-x, -y, x, y)]
     for side in rng.permutation([-1, 1])[: rng.choice(3, p=[0.45, 0.4, 0.15])]:
         width = rng.uniform(3.5, min(2 * y, 1.3 * x))
-        left = rng.choice([-x, x - width, rng.uniform(-x, x - width)])
+        left = float(rng.choice([-x, x - width, rng.uniform(-x, x - width)]))
         reach = side * (y + rng.uniform(2, 6))
         wings.append((left, min(0, reach), left + width, max(0, reach)))
     return tuple(wings)

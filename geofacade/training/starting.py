@@ -35,7 +35,7 @@ class Start:
     spec: ModelSpec | None = None
 
     @classmethod
-    def of(cls, settings: Settings, *, only_boxes: bool) -> "Start":
+    def of(cls, settings: Settings, *, only_boxes: bool) -> Start:
         """Follow the user's choices. With none, a recipe that has a bundled model refines it."""
         usual = "yolov8n" if only_boxes else (_USUAL | _FOR_WALLS).get(settings.recipe, "yolov8n-seg")
         architecture = (settings.architecture or "").removesuffix(".yaml")

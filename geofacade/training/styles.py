@@ -108,7 +108,7 @@ def _roofs(sites: list[Site], workers: int) -> list[_Roof]:
     for site in sites:
         own = site.labels[shapely.intersects(site.area, shapely.point_on_surface(site.labels.shapes))]
         pictures = Inspector(runtime=None, workers=workers).inspect(site.raster, own.shapes)[0]
-        roofs += map(_Roof, pictures, own.shapes, own.classes)
+        roofs += map(_Roof, pictures, own.shapes, own.classes, strict=True)
     return roofs
 
 

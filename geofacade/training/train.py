@@ -14,6 +14,13 @@ from geofacade.networks.runtime import Device, bundled_models, require_torch, re
 from geofacade.progress import Progress, silent
 from geofacade.training.outcome import Trained
 from geofacade.training.recipes import FacadeRecipe, Preset, Recipe, settings_for
+lazy from geofacade.training.bridges import train_bridges
+lazy from geofacade.training.damage import train_damage
+lazy from geofacade.training.facades.cracks import train_cracks
+lazy from geofacade.training.facades.defects import train_defects
+lazy from geofacade.training.facades.parts import train_parts
+lazy from geofacade.training.finders import train_finder
+lazy from geofacade.training.styles import train_styles
 
 
 def train(
@@ -97,8 +104,6 @@ def train(
     check_model_output(target, [*paths, *bundled_models().values(), *([as_path(origin)] if origin else [])])
     work = target.with_name(f"{target.name}.training")
     if recipe == "bridges":
-        from geofacade.training.bridges import train_bridges
-
         return Trained(target, train_bridges(paths, settings, target, work=work, progress=progress), work)
     if recipe in get_args(FacadeRecipe):
         if (area, class_field, resolution, pixel_size) != (None,) * 4:
@@ -119,11 +124,7 @@ def train(
     return Trained(target, card, work)
 
 
-# Both import their recipes only when called, since torch takes seconds to import.
 def _for_ground(recipe: Recipe, labelled: Data, device: str) -> Callable[..., dict[str, object]]:
-    from geofacade.training.damage import train_damage
-    from geofacade.training.finders import train_finder
-    from geofacade.training.styles import train_styles
 
     if recipe == "style":
         return partial(train_styles, labelled)
@@ -131,9 +132,6 @@ def _for_ground(recipe: Recipe, labelled: Data, device: str) -> Callable[..., di
 
 
 def _for_walls(recipe: Recipe, paths: Sequence[Path], device: str) -> Callable[..., dict[str, object]]:
-    from geofacade.training.facades.cracks import train_cracks
-    from geofacade.training.facades.defects import train_defects
-    from geofacade.training.facades.parts import train_parts
 
     recipes = {"cracks": train_cracks, "defects": train_defects, "hollows": train_defects}
     return partial(recipes.get(recipe, train_parts), paths, device=device)

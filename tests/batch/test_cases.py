@@ -4,8 +4,8 @@ import contextlib
 import shutil
 import sqlite3
 
-import fiona
 import numpy as np
+import pyogrio
 import pytest
 import rasterio.shutil
 import shapely
@@ -128,8 +128,8 @@ def test_a_broken_file_fails_alone_and_leaves_nothing(county, name):
 def test_a_county_with_no_buildings_has_every_field(tmp_path, stand_ins):
     done = geofacade.batch(write_village(tmp_path / "field.tif", houses=[], hole_m=0), tmp_path / "out", **stand_ins)
     assert (done.failed, list(done.villages["buildings"])) == ([], [0])
-    with fiona.open(done.county, layer="buildings") as layer:
-        assert (len(layer), layer.crs, list(layer.schema["properties"])) == (0, UTM, list(BUILDINGS.fields))
+    layer = pyogrio.read_info(done.county, layer="buildings")
+    assert (layer["features"], layer["crs"], list(layer["fields"])) == (0, UTM, list(BUILDINGS.fields))
 
 
 def test_names_stay_text_and_files_stay_in_the_folder(tmp_path, stand_ins):

@@ -1,10 +1,7 @@
 """Camera files, tables and pictures, as they come."""
 
 import importlib.util
-import os
 import shutil
-import subprocess
-import sys
 
 import cv2
 import numpy as np
@@ -292,12 +289,10 @@ def test_dji_without_its_extra_is_relative_and_keeps_the_drones_place(thermal, o
 
 
 def test_dji_with_its_extra_gives_degrees(thermal, tmp_path):
-    python = sys.executable if importlib.util.find_spec("dji_thermal_cli") else os.environ.get("GEOFACADE_DJI_PYTHON")
-    require(python, 'needs the dji extra, with Python 3.12 or newer: pip install -e ".[dji]"')
+    require(importlib.util.find_spec("dji_thermal_cli"), 'needs the dji extra: pip install -e ".[dji]"')
 
     def run(name, *options):
-        line = [python, "-m", "geofacade", "temperatures", thermal / "dji" / name, "-o", tmp_path / "t.tif", *options]
-        return subprocess.run(line, capture_output=True, text=True, check=False)
+        return command("temperatures", thermal / "dji" / name, "-o", tmp_path / "t.tif", *options)
 
     for name, median in (("M2EA_IR.JPG", -10.45), ("M30T_IR.JPG", 2.0), ("M3T_IR.JPG", 20.77)):
         assert run(name).returncode == 0

@@ -4,8 +4,8 @@ import sys
 import warnings
 from functools import partial
 
-import fiona
 import numpy as np
+import pyogrio
 import pytest
 import rasterio
 import rasterio.shutil
@@ -186,8 +186,7 @@ def test_a_ten_metre_square_is_100_m2_in_any_crs(tmp_path, survey, stand_in, out
     assert geofacade.detect(path, out, model=stand_in)["area_m2"].tolist() == pytest.approx([100], abs=0.5)
     assert open_raster(path).grid.resolution_m == pytest.approx(0.1, rel=0.001)
     assert geofacade.refresh(out)["area_m2"].tolist() == found["area_m2"].tolist()
-    with fiona.open(out, layer="buildings") as layer:
-        saved = CRS(layer.crs_wkt).to_2d()
+    saved = CRS(pyogrio.read_info(out, layer="buildings")["crs"]).to_2d()
     to_degrees = Transformer.from_crs(saved, flat.geodetic_crs, always_xy=True).transform
     assert geod.inv(lon, lat, *to_degrees(*read(out)[0]["geometry"].centroid.coords[0]))[2] == pytest.approx(
         21.21, abs=0.1

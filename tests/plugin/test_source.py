@@ -50,7 +50,7 @@ def test_qgis_itself_is_never_taken_for_python(tmp_path):
         return tmp_path / name
 
     own, qgis = made("QGIS/apps/Python312/python.exe"), made("QGIS/bin/qgis-bin.exe")
-    installed, shop = made("Local/Programs/Python/Python313/python.exe"), made("WindowsApps/python.exe")
+    installed, shop = made("Local/Programs/Python/Python315/python.exe"), made("WindowsApps/python.exe")
     environment = {"LOCALAPPDATA": str(tmp_path / "Local"), "PATH": str(shop.parent)}
     assert pythons.candidates("win32", own.parent, qgis, environment) == [installed, own]
     own, qgis = made("QGIS.app/Contents/MacOS/bin/python3"), made("QGIS.app/Contents/MacOS/QGIS")

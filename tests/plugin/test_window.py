@@ -47,7 +47,7 @@ def window(tmp_path_factory, torch, qgis_program):
     names = {"GEOFACADE_WINDOW": work, "GEOFACADE_EXISTING": sys.executable, "QGIS_CUSTOM_CONFIG_PATH": work}
     environment = os.environ | {name: str(value) for name, value in names.items()} | {"LANG": "C.UTF-8"}
     # QGIS would take an activated virtual environment's Python for its own.
-    environment["PATH"] = os.pathsep.join([str(Path(qgis_program).parent), os.defpath])
+    environment["PATH"] = os.pathsep.join([str(Path(qgis_program).parent), os.defpath, f"{sys.base_prefix}/bin"])
     line = ["xvfb-run", "-a", "-s", "-screen 0 1400x920x24", qgis_program, "--nologo", "--noversioncheck"]
     ran = subprocess.run([*line, "--code", HERE / "in_window.py"], env=environment, capture_output=True, timeout=900)
     assert (work / "steps.json").exists(), ran.stderr

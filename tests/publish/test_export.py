@@ -2,7 +2,6 @@ import csv
 import json
 from xml.etree import ElementTree
 
-import fiona
 import openpyxl
 import pyogrio
 import pytest
@@ -43,8 +42,7 @@ def test_outlines_and_text_come_back(village, tmp_path, name, crs, expected):
 def test_a_long_chinese_note_is_whole_in_a_shapefile(village, tmp_path):
     edit(village, HOUSES[0], note=(note := "屋脊 west 坍塌，" * 40))
     geofacade.export(village, tmp_path / "a.shp")
-    with fiona.open(tmp_path / "a.shp") as source:
-        row = dict(next(iter(source)).properties)
+    row = read(tmp_path / "a.shp", "a")[0]
     assert "".join(value for name, value in row.items() if name.startswith("note")) == note
     assert (row["roof_cond"], (tmp_path / "a.cpg").read_text()) == ("CC3", "UTF-8")
 

@@ -4,8 +4,8 @@ import csv
 import json
 import re
 
-import fiona
 import numpy as np
+import pyogrio
 import pytest
 import shapely
 from counties import HOUSES
@@ -66,10 +66,10 @@ def test_areas_and_places_are_true(tmp_path, system, place):
     with geofacade.export(new, tmp_path / "a.csv").path.open(encoding="utf-8-sig") as file:
         first = next(csv.DictReader(file))
     assert (float(first["longitude"]), float(first["latitude"])) == pytest.approx(to_degrees(10, 10), abs=1e-6)
-    with fiona.open(geofacade.export(new, tmp_path / "a.shp").path) as exported:
-        assert shapely.geometry.shape(exported[0].geometry).equals(read(new)[0]["geometry"])
-        back = Transformer.from_crs(exported.crs_wkt, WGS84, always_xy=True).transform
-        assert back(*read(new)[0]["geometry"].centroid.coords[0]) == pytest.approx(to_degrees(10, 10), abs=1e-6)
+    exported = pyogrio.read_dataframe(geofacade.export(new, tmp_path / "a.shp").path)
+    assert exported.geometry[0].equals(read(new)[0]["geometry"])
+    back = Transformer.from_crs(exported.crs, WGS84, always_xy=True).transform
+    assert back(*read(new)[0]["geometry"].centroid.coords[0]) == pytest.approx(to_degrees(10, 10), abs=1e-6)
 
     geofacade.map(new, tmp_path / "map.html")
     (first,) = re.findall(

@@ -8,15 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-import fiona
 import pyogrio
 import pytest
 import shapely
 from counties import HOUSES, write_village
 from editing import draw, edit, sql
 from frames import along, write_frames
+from needs import require
 from pyproj import CRS
-from scenes import ROOFS, UTM, on_map, paint, read, write_polygons, write_raster
+from scenes import ROOFS, UTM, layers_of, on_map, paint, read, write_polygons, write_raster
 from walls import wall, write_tiff
 
 import geofacade
@@ -44,15 +44,15 @@ PROMISED = {
     "facades": ("LineString", "facade_id building_id azimuth_deg unit"),
     "views": ("Point", "facade_id source camera time conditions homography"),
     "facade_anomalies": (
-        "3D Point",
+        "Point Z",
         "anomaly_id facade_id building_id class component method confidence area_m2 height_m mean_c reference_c "
         "delta_k review note",
     ),
     "facade_outlines": ("MultiPolygon", "anomaly_id facade_id class"),
     "detections": ("MultiPolygon", "class confidence area_m2"),
     "coverage": ("MultiPolygon", "run_id"),
-    "pictures": ("None", "picture temperatures"),
-    "runs": ("None", "format_version software_version survey_date inputs models settings"),
+    "pictures": (None, "picture temperatures"),
+    "runs": (None, "format_version software_version survey_date inputs models settings"),
 }
 
 
@@ -60,21 +60,34 @@ def test_a_field_with_no_buildings_gives_every_layer_with_its_schema(tmp_path, s
     field = write_raster(tmp_path / "field.tif", paint([]))
     assert geofacade.survey(field, out, building_model=stand_in).empty
     assert geofacade.detect(field, out, model=stand_in).crs == UTM
-    assert set(fiona.listlayers(out)) == {*PROMISED, "layer_styles"}
+    assert set(layers_of(out)) == {*PROMISED, "layer_styles"}
     for name, (geometry, fields) in PROMISED.items():
-        with fiona.open(out, layer=name) as layer:
-            assert layer.schema["geometry"] == geometry
-            assert set(fields.split()) <= set(layer.schema["properties"])
-            assert (
-                "Wall plane" in layer.crs_wkt if name == "facade_outlines" else geometry == "None" or layer.crs == UTM
-            )
+        layer = pyogrio.read_info(out, layer=name)
+        assert (layer["geometry_type"], set(fields.split()) - set(layer["fields"])) == (geometry, set())
+        assert "Wall plane" in layer["crs"] if name == "facade_outlines" else not geometry or layer["crs"] == UTM
+
+
+FIONA = """
+import fiona, json, sys
+rows = {name: list(fiona.open(sys.argv[1], layer=name)) for name in fiona.listlayers(sys.argv[1])}
+print(json.dumps({name: [row["properties"].get("area_m2") for row in own] for name, own in rows.items()}))
+"""
+
+
+def test_fiona_reads_every_layer(qgis_python, stand_ins, tmp_path, out):
+    """Fiona has no wheels for our Python, so it runs in the system's."""
+    require(not subprocess.run([qgis_python, "-c", "import fiona"], check=False).returncode, "needs python3-fiona")
+    geofacade.survey(write_village(tmp_path / "a.tif"), out, **stand_ins)
+    geofacade.facade(write_tiff(tmp_path / "frame.tif", wall()), out)
+    areas = json.loads(subprocess.check_output([qgis_python, "-c", FIONA, out]))
+    assert areas == {name: [row.get("area_m2") for row in read(out, name)] for name in layers_of(out)}
+    assert len(areas["buildings"]) == len(HOUSES)
 
 
 def test_the_index_extent_and_record_are_right_and_name_no_folder(ortho, stand_in, out):
     found = geofacade.survey(ortho, out, building_model=stand_in)
-    with fiona.open(out, layer="buildings") as layer:
-        assert layer.bounds == pytest.approx(found.total_bounds)
-        assert len(list(layer.filter(bbox=on_map(ROOFS[0]).bounds))) == 1
+    assert pyogrio.read_info(out, layer="buildings")["total_bounds"] == pytest.approx(found.total_bounds)
+    assert len(pyogrio.read_dataframe(out, layer="buildings", bbox=on_map(ROOFS[0]).bounds)) == 1
     (run,) = read(out, "runs")
     assert json.loads(run["inputs"]) == ["hamlet.tif"]
     assert len(json.loads(run["models"])["red-roofs.onnx"]) == 64
@@ -133,8 +146,7 @@ def test_an_edited_copy_of_a_standard_crs_is_not_taken_for_it(out):
     edited = CRS(CRS(UTM).to_wkt("WKT1_GDAL").replace('"central_meridian",9]', '"central_meridian",9.5]'))
     with writing(out, DETECT_LAYERS, edited):
         pass
-    with fiona.open(out, layer="detections") as layer:
-        assert '"central_meridian",9.5]' in layer.crs_wkt
+    assert '"central_meridian",9.5]' in pyogrio.read_info(out, layer="detections")["crs"]
 
 
 def test_the_reference_names_every_layer_field_and_table():

@@ -9,13 +9,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
-import fiona
 import numpy as np
+import pyogrio
 import pytest
 import shapely
 from counties import HOUSES, write_village
 from editing import dump, sql
-from scenes import SAMPLE, read, write_polygons
+from scenes import SAMPLE, layers_of, read, write_polygons
 from walls import photograph, wall, write_tiff
 
 import geofacade
@@ -187,16 +187,15 @@ def test_nothing_found_is_a_success_with_every_field(empty, tmp_path, name):
     assert path.stat().st_size
     if name in GEOPACKAGES:
         assert geofacade.refresh(path).empty
-        layers = [layer for layer in schema.LAYERS if layer.name in fiona.listlayers(path)]
+        layers = [layer for layer in schema.LAYERS if layer.name in layers_of(path)]
         for layer in layers:
-            with fiona.open(path, layer=layer.name) as stored:
-                assert set(stored.schema["properties"]) == set(layer.fields)
+            assert set(pyogrio.read_info(path, layer=layer.name)["fields"]) == set(layer.fields)
         assert not any(read(path, layer.name) for layer in layers if "review" in layer.fields)
     elif path.suffix in (".csv", ".kml"):
         assert "damage_fraction" in path.read_text(encoding="utf-8")
     elif path.suffix == ".shp":
-        with fiona.open(path) as stored:
-            assert (len(stored), "dmg_frac" in stored.schema["properties"]) == (0, True)
+        stored = pyogrio.read_info(path)
+        assert (stored["features"], "dmg_frac" in stored["fields"]) == (0, True)
 
 
 def test_there_is_nothing_to_learn_from_a_field(empty, tmp_path):

@@ -1,6 +1,8 @@
 """People's work is never lost."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -224,7 +226,10 @@ def test_what_was_refused_on_a_mosaic_does_not_come_back_on_its_frames(tmp_path,
 
 
 def test_a_field_of_any_name_and_a_deleted_one_do_not_disturb_a_rerun(rerun, out):
-    sql(out, "ALTER TABLE buildings ADD rowid INTEGER")
+    with closing(sqlite3.connect(out)) as connection, connection:  # as QGIS's SQLite can, and newer ones refuse to
+        connection.execute("ALTER TABLE buildings ADD renamed INTEGER")
+        connection.execute("PRAGMA writable_schema = ON")
+        connection.execute("UPDATE sqlite_master SET sql = replace(sql, 'renamed', 'rowid') WHERE name = 'buildings'")
     sql(out, "ALTER TABLE buildings DROP assessor")
     sql(out, "UPDATE buildings SET rowid = 1, assessed_condition = 'CC2' WHERE fid = 3")
     assert geofacade.refresh(out)["priority"].notna().tolist() == [False, False, True, False, False]

@@ -4,13 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
-import fiona
 import onnx
 import pytest
 from counties import HOUSES, statuses, write_village
 from editing import at, sql
 from frames import along, write_frames
-from scenes import ROOFS, read
+from scenes import ROOFS, layers_of, read
 from walls import wall, write_tiff
 
 import geofacade
@@ -28,7 +27,7 @@ def folder(tmp_path):
 
 
 def features(path):
-    return {name: read(path, name) for name in fiona.listlayers(path)}
+    return {name: read(path, name) for name in layers_of(path)}
 
 
 @pytest.mark.filterwarnings("ignore:The orthophoto|.*have no place")

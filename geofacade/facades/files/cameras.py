@@ -9,6 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image, JpegImagePlugin
+lazy import dji_thermal_cli as dji
+lazy import flyr
+lazy from dji_thermal_cli.tsdk.errors import TsdkError
 
 from geofacade.arrays import Array
 from geofacade.errors import InputError
@@ -31,7 +34,7 @@ CLOSED_FORMATS = {
 
 _MOST_BYTES = 2**26
 _DJI_SENSORS = {height * width: (height, width) for height, width in ((512, 640), (1024, 1280), (256, 336), (120, 160))}
-_DJI_RELATIVE = 'degrees from DJI\'s files need Python 3.12 or newer and the dji extra: pip install ".[dji]"'
+_DJI_RELATIVE = 'degrees from DJI\'s files need the dji extra: pip install ".[dji]"'
 
 
 def read_camera_file(path: Path, reading: Reading) -> Thermogram | None:
@@ -53,7 +56,6 @@ def read_camera_file(path: Path, reading: Reading) -> Thermogram | None:
 
 
 def _flir(path: Path, data: bytes, image: Image.Image, reading: Reading) -> Thermogram:
-    import flyr  # only now, as few surveys are FLIR's
 
     frame, shot = flyr.unpack(io.BytesIO(data)), read_shot(path)
     stated = frame.metadata
@@ -93,8 +95,6 @@ def _dji(path: Path, counts: bytes, size: tuple[int, int], reading: Reading) -> 
     if importlib.util.find_spec("dji_thermal_cli") is None:
         values = np.frombuffer(counts, "<u2").reshape(_DJI_SENSORS[len(counts) // 2])
         return Thermogram.of(values, why_relative=_DJI_RELATIVE, least_contrast=4, **fields)
-    import dji_thermal_cli as dji
-    from dji_thermal_cli.tsdk.errors import TsdkError
 
     distance = "lrf" if reading.distance is None else reading.distance
     try:

@@ -50,5 +50,5 @@ def _parts(path: Path) -> tuple[str, str, float]:
     try:
         dji = _DJI.fullmatch(key)
         return (f"dji {dji[2]}", mark, datetime.strptime(dji[1], "%Y%m%d%H%M%S").timestamp()) if dji else (key, mark, 0)
-    except (ValueError, OSError):
+    except ValueError, OSError:
         return key, mark, 0

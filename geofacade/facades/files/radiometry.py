@@ -37,12 +37,12 @@ class Optics:
     distance: float = 0.0
 
     @classmethod
-    def stated(cls, values: Mapping[str, float]) -> "Optics | None":
+    def stated(cls, values: Mapping[str, float]) -> Optics | None:
         """Return what a file states, unless it has no emissivity, or a value that no camera was set to."""
         is_sound = all(_RANGES[name][0] <= value <= _RANGES[name][1] for name, value in values.items())
         return cls(**values) if is_sound and "emissivity" in values else None
 
-    def recomputed(self, celsius: Array, other: "Optics") -> Array:
+    def recomputed(self, celsius: Array, other: Optics) -> Array:
         """Return the temperatures that the same radiation means under other optics."""
         with np.errstate(all="ignore"):  # less radiation than the reflection alone has no temperature
             seen = self._share * _radiance(celsius) + (1 - self._share) * _radiance(self.reflected)

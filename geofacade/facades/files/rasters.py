@@ -191,7 +191,7 @@ def _measurements(
         raise InputError(f"{dataset.name} would be at {middle:,.0f} °C. Check --scale, --offset and --unit.")
     try:
         optics = Optics.stated({name: float(tags[name]) for name in asdict(Optics())})
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         optics = None
     taken = "" if stated or options.conversion else f", taken as {'kelvin' if unit == 'K' else '°C'}"
     return lambda values: as_celsius(values, conversion), {"kind": f"temperatures{taken}", "optics": optics}

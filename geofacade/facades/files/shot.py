@@ -85,7 +85,7 @@ def as_number(value: Any) -> float | None:
     """Return the finite number that a note holds, if it does."""
     try:
         return float(value) if math.isfinite(float(value)) else None
-    except (TypeError, ValueError, ZeroDivisionError):
+    except TypeError, ValueError, ZeroDivisionError:
         return None
 
 

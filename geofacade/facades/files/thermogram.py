@@ -88,14 +88,14 @@ class Thermogram(WallPicture):
         return self.why_relative is None
 
     @classmethod
-    def of(cls, values: Array, **fields: Any) -> "Thermogram":
+    def of(cls, values: Array, **fields: Any) -> Thermogram:
         """Hold values that are all in memory."""
         values = np.array(values, np.float32, order="C")
         values[np.isinf(values)] = np.nan
         return cls(size=values.shape[::-1], read=lambda box: values[box[1] : box[3], box[0] : box[2]], **fields)
 
     @classmethod
-    def later(cls, make: Callable[[], Array], size: tuple[int, int], **fields: Any) -> "Thermogram":
+    def later(cls, make: Callable[[], Array], size: tuple[int, int], **fields: Any) -> Thermogram:
         """Hold values that take long to work out, so that whichever thread first needs them does that."""
         whole = cache(make)
         return cls(size=size, read=lambda box: whole()[box[1] : box[3], box[0] : box[2]], **fields)

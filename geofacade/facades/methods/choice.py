@@ -11,6 +11,7 @@ from geofacade.facades.files.thermogram import Thermogram, WallPicture
 from geofacade.facades.methods import learned, thresholds
 from geofacade.facades.methods.bridges import bridges
 from geofacade.facades.methods.view import Marked
+lazy from geofacade.networks.shapes import ShapeModel
 
 MethodName = Literal["default", "whole-image", "component", "bridge", "hollow", "two-stage", "hollow-network"]
 
@@ -29,13 +30,11 @@ class Choice:
     """Of the bridge paper's network, if it uses that."""
 
     @classmethod
-    def of(cls, name: MethodName, bridge_model: str | os.PathLike[str] | None) -> "Choice":
+    def of(cls, name: MethodName, bridge_model: str | os.PathLike[str] | None) -> Choice:
         """Read a user's options."""
         if name not in get_args(MethodName):
             raise InputError(f"--method is {name!r}. Choose from {', '.join(get_args(MethodName))}.")
         if name == "bridge":
-            from geofacade.networks.shapes import ShapeModel  # only now: importing ONNX takes as long as five frames
-
             network = ShapeModel.load(bridge_model or "bridges")
             return cls(name, partial(bridges, chances=network), hashes={network.name: network.sha256})
         if bridge_model is not None:

@@ -30,7 +30,7 @@ class Contrast:
     """The spread of bricks, tiles and the sensor's noise, which `smooth` evens out."""
 
     @classmethod
-    def of(cls, view: View, mask: Array, least: float) -> tuple["Contrast", Array]:
+    def of(cls, view: View, mask: Array, least: float) -> tuple[Contrast, Array]:
         """Return the contrast within a component, and the reference that it is measured from."""
         inner = grown(mask, -MARGIN_PX)
         grain = spread((view.fine - view.soft)[::3, ::3][inner[::3, ::3]])
@@ -38,7 +38,7 @@ class Contrast:
         return cls.against(view.fine, reference, inner & ~seams, grain), reference
 
     @classmethod
-    def against(cls, values: Array, reference: Array | float, surface: Array, grain: float) -> "Contrast":
+    def against(cls, values: Array, reference: Array | float, surface: Array, grain: float) -> Contrast:
         """Return the contrast of values with a known reference."""
         weight = surface.astype(np.float32)
         fine = (values - reference) * weight
@@ -49,10 +49,10 @@ class Contrast:
         """The spread of sound surface."""
         return spread(self.smooth[::3, ::3][self.surface[::3, ::3]])
 
-    def __neg__(self) -> "Contrast":
+    def __neg__(self) -> Contrast:
         return replace(self, fine=-self.fine, smooth=-self.smooth)
 
-    def __getitem__(self, where: Where) -> "Contrast":
+    def __getitem__(self, where: Where) -> Contrast:
         return Contrast(self.surface[where], self.fine[where], self.smooth[where], self.grain)
 
     def peaks(self, least: float) -> Iterator[tuple[Array, Where, float]]:
@@ -73,7 +73,7 @@ def _split(heights: Array, least: float) -> list[tuple[Array, float]]:
     while np.count_nonzero(strong := left & (heights >= least)) >= _PEAK_PX:
         top = float(np.partition(heights[strong], -_PEAK_PX)[-_PEAK_PX])
         for _ in range(2):  # the level of a region as a whole is surer than its highest pixels
-            numbers = cv2.connectedComponents((heights > top / 2).view(np.uint8))[1]
+            numbers: Array = cv2.connectedComponents((heights > top / 2).view(np.uint8))[1]
             region = numbers == np.bincount(numbers[strong & (heights >= top)]).argmax()
             top = min(top, max(quantile(heights[region & left], 0.85), least))
         apart = [(other, level) for other, level in kept if not region[other].any()]

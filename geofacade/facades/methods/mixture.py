@@ -23,7 +23,7 @@ class Histogram:
     """Each pixel's bin."""
 
     @classmethod
-    def of(cls, values: Array) -> "Histogram":
+    def of(cls, values: Array) -> Histogram:
         """Count some finite values."""
         low, high = float(values.min()), float(values.max())
         bins = ((values - low) * ((_BINS - 1) / (high - low or 1))).astype(np.intp)
@@ -41,7 +41,7 @@ class Mixture:
     variances: Array
 
     @classmethod
-    def of(cls, histogram: Histogram, shares: Array) -> "Mixture":
+    def of(cls, histogram: Histogram, shares: Array) -> Mixture:
         """Return the mixture whose components have these shares of each bin."""
         counts = shares * histogram.counts
         totals = counts.sum(axis=1) + 1e-14

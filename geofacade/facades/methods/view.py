@@ -65,7 +65,7 @@ class View:
         """`filled`, at the networks' size."""
         return resized(self.filled, self.zoom)
 
-    def with_recognised(self, components: Mapping[str, Array], certainty: Array) -> "View":
+    def with_recognised(self, components: Mapping[str, Array], certainty: Array) -> View:
         """Return the view with a network's components, and with all that has been worked out."""
         view = copy.copy(self)
         view.__dict__.update(components=components, certainty=certainty)

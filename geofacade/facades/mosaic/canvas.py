@@ -125,7 +125,7 @@ def _owners(layers: Sequence[_Layer], doubt: Array) -> Array:
             is_better = layer.merit > best[layer.where]
             owners[layer.where][is_better], best[layer.where][is_better] = index, layer.merit[is_better]
     count, things = cv2.connectedComponents(grown(doubt, 1).view(np.uint8))
-    sizes, views = np.bincount(things.ravel()), np.zeros(count)
+    sizes, views = np.bincount(np.asarray(things, np.int32).ravel()), np.zeros(count)
     for index in np.unique(owners[owners >= 0]).tolist():
         layer, own = layers[index], things[layers[index].where]
         view = np.bincount(own.ravel(), np.minimum(layer.merit, 0.5).ravel(), count)

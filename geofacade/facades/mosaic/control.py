@@ -32,7 +32,7 @@ class Control:
     """In metres: along the wall and up it or, as they were surveyed, east, north and up."""
 
     @classmethod
-    def read(cls, path: Path) -> "Control":
+    def read(cls, path: Path) -> Control:
         """Read a CSV file or a workbook."""
         sheet = read_sheet(
             path, _columns, of="points", missing="no heading. Name its columns image, column, row, x and y"

@@ -24,7 +24,7 @@ class Features:
     descriptors: Array
 
     @classmethod
-    def of(cls, detail: Array, *, any_turn: bool) -> "Features":
+    def of(cls, detail: Array, *, any_turn: bool) -> Features:
         """Describe the strongest blobs as SIFT does. Its own search for them takes five times as long.
 
         Cameras are mostly held level, and points that are described as they lie are told apart far better.
@@ -71,7 +71,7 @@ def detail_of(values: Array) -> Array:
         grey[~shown], weight = 0, shown.astype(np.float32)
         near, far = (blurred(grey, sigma_px) / (blurred(weight, sigma_px) + 1e-6) for sigma_px in (0.9, 4))
         fine = (near - far) * weight
-    strength = cv2.blur(cv2.blur(np.abs(fine), (13, 13)), (13, 13))
+    strength: Array = cv2.blur(cv2.blur(np.abs(fine), (13, 13)), (13, 13))
     strength += 0.5 * middle(strength[::4, ::4][shown[::4, ::4]]) + 1e-12
     return np.asarray(cv2.addWeighted(fine / strength, 36, fine, 0, 128, dtype=cv2.CV_8U))
 

@@ -39,7 +39,7 @@ class Frame:
     lens: Lens | None
 
     @classmethod
-    def of(cls, subject: Subject, lens: Lens | None, work_px: int = _WORK_PX) -> "Frame":
+    def of(cls, subject: Subject, lens: Lens | None, work_px: int = _WORK_PX) -> Frame:
         """Read a picture, and find its features."""
         picture = subject.picture
         values = reduced(picture, subject.reduction)

@@ -26,7 +26,7 @@ class Lens:
     """In OpenCV's order."""
 
     @classmethod
-    def read(cls, path: Path) -> "Lens":
+    def read(cls, path: Path) -> Lens:
         """Read Metashape's XML, or OpenCV's YAML, XML or JSON."""
         if not path.is_file():
             raise InputError(f"{path} does not exist. Check the name and the folder.")
@@ -36,7 +36,7 @@ class Lens:
             lens = _of_metashape(path, text) if "<calibration" in text else _of_opencv(path, text)
             if lens._is_ordinary:
                 return lens
-        except (ValueError, TypeError, AttributeError, OverflowError, SystemError, ElementTree.ParseError, cv2.error):
+        except ValueError, TypeError, AttributeError, OverflowError, SystemError, ElementTree.ParseError, cv2.error:
             pass
         raise InputError(
             f"{path} is no calibration of an ordinary lens. Give Metashape's XML, or OpenCV's file with camera_matrix, "

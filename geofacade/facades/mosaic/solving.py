@@ -3,6 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
+lazy from scipy import sparse
+lazy from scipy.sparse.linalg import splu
 
 from geofacade.arrays import Array
 
@@ -18,8 +20,6 @@ def solved(blocks: Array, unknowns: Array, damping: Array, pulls: Array) -> Arra
     if count <= _MOST_DENSE:
         normal = np.bincount(rows * count + columns, blocks.ravel(), count**2).reshape(count, count)
         return np.asarray(np.linalg.solve(normal + np.diag(damping), pulls))
-    from scipy import sparse
-    from scipy.sparse.linalg import splu
 
     normal = sparse.csc_array((blocks.ravel(), (rows, columns)), (count, count))
     return np.asarray(splu(normal + sparse.diags_array(damping, format="csc")).solve(pulls))

@@ -6,13 +6,11 @@ from collections.abc import Generator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from geofacade.files import replacing
 from geofacade.jobs.batching.pools import Job, Pool
 from geofacade.progress import Progress
-
-_Result = TypeVar("_Result")
 
 _PLAIN_DATA = {
     "affine.Affine",
@@ -49,14 +47,14 @@ class Checkpoints:
     """Of the village's inputs. Parts of other inputs are not used."""
     progress: Progress
 
-    def finish(self, stage: str, jobs: Mapping[str, Job[_Result]]) -> Generator[tuple[str, _Result], None, None]:
+    def finish[Result](self, stage: str, jobs: Mapping[str, Job[Result]]) -> Generator[tuple[str, Result]]:
         """Yield the result of each job, by a key that is a hash of what it works on."""
         todo = dict(jobs)
         for key in jobs:
             try:
                 with self._file(key).open("rb") as file:
                     result = _Unpickler(file).load()
-            except (FileNotFoundError, pickle.UnpicklingError, EOFError):
+            except FileNotFoundError, pickle.UnpicklingError, EOFError:
                 continue
             del todo[key]
             yield key, result

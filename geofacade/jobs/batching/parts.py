@@ -33,9 +33,7 @@ class ScannerInParts(Scanner):
     choices: Choices
     checkpoints: Checkpoints
 
-    def run(
-        self, raster: Raster, grid: Grid, tiling: Tiling, thumbnail: Thumbnail
-    ) -> Generator[TileResult, None, None]:
+    def run(self, raster: Raster, grid: Grid, tiling: Tiling, thumbnail: Thumbnail) -> Generator[TileResult]:
         parts = {signature(tiling.windows[each].tolist()): each for each in _blocks(raster, grid, tiling.windows)}
         jobs = {
             key: partial(

@@ -8,15 +8,12 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPo
 from contextlib import contextmanager
 from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from geofacade.errors import GeofacadeError
 from geofacade.workers import process_pool
 
-_Key = TypeVar("_Key")
-_Result = TypeVar("_Result")
-
-Job = Callable[[int], _Result]
+type Job[Result] = Callable[[int], Result]
 """Work that can be pickled, and is called with the number of threads that it may use."""
 
 _TICK_S = 0.5
@@ -33,11 +30,11 @@ class Pool:
     submit: Callable[[Job[Any]], Future[Any]]
     size: Callable[[], int]
 
-    def finish(
-        self, jobs: Mapping[_Key, Job[_Result]], tick: Callable[[], None]
-    ) -> Generator[tuple[_Key, Future[_Result]], None, None]:
+    def finish[Key, Result](
+        self, jobs: Mapping[Key, Job[Result]], tick: Callable[[], None]
+    ) -> Generator[tuple[Key, Future[Result]]]:
         """Yield each job as it ends. None is given out before a worker is free, so none waits behind a long one."""
-        waiting, running = list(jobs)[::-1], dict[Future[_Result], _Key]()
+        waiting, running = list(jobs)[::-1], dict[Future[Result], Key]()
         while waiting or running:
             tick()
             for _ in range(min(max(self.size(), 1) - len(running), len(waiting))):

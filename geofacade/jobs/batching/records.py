@@ -48,7 +48,7 @@ class Record:
     """The views that each wall's row gave."""
 
     @classmethod
-    def of(cls, path: Path) -> "Record | None":
+    def of(cls, path: Path) -> Record | None:
         """Return a file's record, if a batch wrote the file."""
         try:
             with reading(path) as package:

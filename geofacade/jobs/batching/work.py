@@ -33,6 +33,7 @@ from geofacade.store.runs import Run, is_another_flight
 from geofacade.store.schema import BUILDINGS, COVERAGE
 from geofacade.store.transaction import back_up, editing
 from geofacade.store.walls import forget_views
+lazy from geofacade.jobs.facade import facade
 
 PARTS_FOLDER, EARLIER_FOLDER = ".parts", "earlier"
 
@@ -88,8 +89,6 @@ def work(task: Task, threads: int, *, pool: Pool | None = None, progress: Progre
 def _examine_walls(task: Task, threads: int, progress: Progress, outcome: Outcome) -> None:
     path, record = task.order.output, task.record
     for key in [key for key in task.walls if key not in record.walls]:
-        from geofacade.jobs.facade import facade  # only now, since most villages have no walls
-
         with outcome.noting():
             wall, device = task.walls[key], task.order.choices.device
             found = facade(wall.pictures, path, **wall.options, device=device, workers=threads, progress=progress)

@@ -23,7 +23,7 @@ class Drawing:
         self._metre = between(14, 130, rng)
 
     @classmethod
-    def facade(cls, side_px: int, rng: np.random.Generator) -> "Drawing":
+    def facade(cls, side_px: int, rng: np.random.Generator) -> Drawing:
         """Draw a wall with some of everything or, at times, with next to nothing."""
         shape = side_px, side_px
         new = cls(np.zeros(shape, np.float32), np.full(shape, THERMAL_CLASSES.index("wall"), np.uint8), rng)
@@ -68,7 +68,7 @@ class Drawing:
             joints, bricks = bond(shape, max(self._metre * between(0.06, 0.5, rng), 2.5), rng)
             self.values += self._level(0.1, 1) * joints + between(0.01, 0.3, rng) * bricks
         for _ in range(rng.integers(4) * (rng.random() < 0.5)):  # joints, string courses, and the edges of shadows
-            at, width = rng.uniform(0, self._side), rng.choice([1, 2, 0.25 * self._metre, self._side])
+            at, width = rng.uniform(0, self._side), float(rng.choice([1, 2, 0.25 * self._metre, self._side]))
             left, top, across, down = (0, at, self._side, width) if rng.random() < 0.5 else (at, 0, width, self._side)
             self._box(None, left, top, across, down, self._level(0.2, 1.3))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from geofacade.arrays import Array
 from geofacade.training.roof_painter import noise
 
-_Choice = TypeVar("_Choice")
 _GREY = np.array([0.3, 0.55, 0.15], np.float32)
 
 
@@ -119,7 +117,7 @@ class Canvas:
         self.numbers[mask > 0] = len(self.classes)
 
 
-def one_of(choices: Sequence[_Choice], rng: np.random.Generator) -> _Choice:
+def one_of[Choice](choices: Sequence[Choice], rng: np.random.Generator) -> Choice:
     """Return any item."""
     return choices[int(rng.integers(len(choices)))]
 

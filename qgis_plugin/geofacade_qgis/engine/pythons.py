@@ -6,9 +6,6 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-# The engine's libraries have wheels for these. Those that have had them longest come first.
-_MINORS = (12, 13, 11, 14)
-
 
 def pythons_of_qgis(platform: str, prefix: Path, executable: Path) -> list[Path]:
     """Return the Python that QGIS embeds, as programs."""
@@ -26,13 +23,13 @@ def candidates(platform: str, prefix: Path, executable: Path, environment: Mappi
             Path(environment.get("LOCALAPPDATA", ""), "Programs/Python"),
             Path(environment.get("PROGRAMFILES", "")),
         ]
-        others = [root / f"Python3{minor}/python.exe" for minor in _MINORS for root in roots if root.is_absolute()]
+        others = [root / "Python315/python.exe" for root in roots if root.is_absolute()]
         others += [folder / "python.exe" for folder in folders if folder.name != "WindowsApps"]  # which opens a shop
     else:
         if platform == "darwin":  # a program from the Dock has next to nothing on its path
-            frameworks = (Path(f"/Library/Frameworks/Python.framework/Versions/3.{minor}/bin") for minor in _MINORS)
-            folders += [*frameworks, Path("/opt/homebrew/bin"), Path("/usr/local/bin")]
-        others = [folder / f"python3.{minor}" for minor in _MINORS for folder in folders]
+            framework = Path("/Library/Frameworks/Python.framework/Versions/3.15/bin")
+            folders += [framework, Path("/opt/homebrew/bin"), Path("/usr/local/bin")]
+        others = [folder / "python3.15" for folder in folders]
     own = pythons_of_qgis(platform, prefix, executable)
     return _existing([*own, *others] if platform == "linux" else [*others, *own])
 

@@ -20,7 +20,7 @@ from .calls import check
 from .process import clean_environment, run
 from .pythons import candidates, pythons_of_qgis
 
-_IS_RECENT = "import sys; sys.exit(sys.version_info < (3, 11) or sys.maxsize < 2**32)"
+_IS_RECENT = "import sys; sys.exit(sys.version_info < (3, 15) or sys.maxsize < 2**32)"
 _IS_WHOLE = f"import ctypes, pip, sqlite3, ssl; {_IS_RECENT}"
 _USUAL_PACKAGES = 80
 _OFFLINE = ("NewConnectionError", "ProxyError", "timed out", "SSLError", "Connection broken", "(from versions: none)")
@@ -74,7 +74,7 @@ class _Installer:
             pip = (python, "-m", "pip", "install", "--upgrade", "--target", tools, "uv")
             if self.succeeds(*pip, environment=_proxy() | os.environ) and (found := sorted(tools.glob("*/uv*"))):
                 uv = next((path for path in found if path.name in ("uv", "uv.exe")), found[0])
-                return self.has_environment(uv, "venv", "--no-project", "--seed", "--python", ">=3.11,<3.15")
+                return self.has_environment(uv, "venv", "--no-project", "--seed", "--python", "3.15")
         return False
 
 
@@ -91,10 +91,7 @@ def set_up(feedback: Any, extras: Sequence[str] = ()) -> None:
         if not (
             any(installer.has_environment(each, "-m", "venv") for each in recent) or installer.has_fetched_python()
         ):
-            message = (
-                "No usable Python 3.11 or newer was found. Install Python 3.12 from python.org (on Debian or Ubuntu, "
-                "the package python3-venv), and press Set up again."
-            )
+            message = "No usable Python 3.15 was found, and none could be fetched. Install it from python.org, and press Set up again."
             raise QgsProcessingException(tr(message))
     feedback.setProgressText(tr("Downloading the libraries"))
     pip = (installer.python, "-m", "pip", "install", "--no-input", "--prefer-binary", "--progress-bar=off")
