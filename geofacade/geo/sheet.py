@@ -132,7 +132,7 @@ def open_sheet(source: Path | Url) -> Sheet:
                 f"{path} must be decoded {block_bytes / 2**30:,.1f} GB at a time, and the limit is 1 GB. "
                 "Export it as a tiled GeoTIFF."
             )
-        transform, crs, warped = dataset.transform, dataset.crs, False
+        transform, crs, warped = transform_of(dataset), dataset.crs, False
         points, points_crs = dataset.gcps
         if transform.is_identity and len(points) >= 3:
             transform, crs = from_gcps(points), points_crs
@@ -157,6 +157,12 @@ def open_sheet(source: Path | Url) -> Sheet:
         overviews = () if is_unfit else tuple(dataset.overviews(1))
         sequential = is_stream or block_bytes > _CACHE_BYTES
         return Sheet(path, url, stamp, files, grid, Bands.of(dataset), overviews, warped, sequential)
+
+
+def transform_of(dataset: DatasetReader) -> Affine:
+    """Return where a raster lies, or the identity. For some formats with no place, rasterio gives stray memory."""
+    is_stray = any(0 < abs(number) < 1e-300 for number in dataset.transform)
+    return Affine.identity() if is_stray else dataset.transform
 
 
 def _block_bytes(dataset: DatasetReader) -> int:

@@ -102,6 +102,7 @@ def blaming(path: Path, item: str = "") -> Iterator[None]:
         yield
     except _OF_BAD_CONTENT as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else cause
         raise InputError(f"{path}{item and ', '}{item}: {cause}. Correct or remove it, and run again.") from error
 
 

@@ -18,7 +18,9 @@ from typing import Any, NoReturn
 from unittest.mock import patch
 
 import cv2
+import numpy as np
 import torch
+from PIL import Image
 from torch import nn
 
 from geofacade.errors import InputError
@@ -37,7 +39,13 @@ def ultralytics() -> ModuleType:
     threads = cv2.getNumThreads()
     with tempfile.TemporaryDirectory() as folder:
         quiet = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false", "YOLO_CONFIG_DIR": folder}
-        with patch.dict(os.environ, quiet):  # which also undoes the variables that the import sets
+        # These undo what the import does to the process. Its Image.open asks for another package on a damaged file.
+        with (
+            patch.dict(os.environ, quiet),
+            patch.object(Image, "open", Image.open),
+            patch.multiple(cv2, imread=cv2.imread, imwrite=cv2.imwrite),
+            np.printoptions(),
+        ):
             importlib.import_module("ultralytics.nn.tasks")
     cv2.setNumThreads(threads)
     return sys.modules["ultralytics"]

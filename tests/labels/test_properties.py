@@ -169,7 +169,7 @@ def test_input_past_a_limit_is_refused_in_half_a_gigabyte(tmp_path):
     case("plain list", "data.yaml", f"a0: &a0 x\n{aliases}names: [*a12]")
     entities = "".join(f'<!ENTITY a{n + 1} "{f"&a{n};" * 9}">' for n in range(12))
     case("amplification", "a.xml", f'<!DOCTYPE a [<!ENTITY a0 "x">{entities}]><annotation>&a12;</annotation>')
-    case("recursion", "a.json", "[" * 10**6)
+    case("nested too deeply", "a.json", "[" * 10**6)
     case("limit of 1 MB", "splits.toml", "#" * 2**21)
     with case("limit of 1,024 MB", "a.json", "").open("r+b") as file:
         file.truncate(2**30 + 1)

@@ -51,6 +51,17 @@ def test_torch_in_batches_agrees_with_openvino(torch, device):
                 assert error < (0.01 if device == "cuda" else 1e-4), name
 
 
+def test_ultralytics_leaves_the_process_as_it_was(torch):
+    script = """
+import numpy, PIL.Image
+before = PIL.Image.open, numpy.get_printoptions()
+from geofacade.networks.checkpoint import ultralytics
+ultralytics()
+assert before == (PIL.Image.open, numpy.get_printoptions())
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_auto_takes_cuda_only_for_a_model_that_can_use_it(monkeypatch, stand_in, tmp_path):
     monkeypatch.setattr(runtime, "_has_cuda", lambda: True)
     model = onnx.load(stand_in)

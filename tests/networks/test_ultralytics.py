@@ -64,7 +64,8 @@ def assert_agrees(found, result):
         expected[shown], boxes.cls[shown].tolist(), boxes.conf[shown].tolist(), strict=True
     ):
         alike = found.outlines[(found.labels == label) & (np.abs(found.scores - score) < 1e-3)]
-        assert shapely.is_empty(shapely.difference(outline, shapely.buffer(alike, limit_px + 0.1))).any()
+        beyond = shapely.area(shapely.difference(outline, shapely.buffer(alike, limit_px + 0.1)))
+        assert beyond.min() <= 4 * (result.masks is not None)  # a random mask may have a speck that barely tops zero
         assert (np.abs(shapely.area(alike) - outline.area) < limit_px * outline.length / 2).any()
 
 

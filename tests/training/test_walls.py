@@ -65,7 +65,7 @@ def test_the_network_learns_what_its_user_calls_a_bridge(source, torch, tmp_path
         (masks := tmp_path / "masks").mkdir()
         for number in range(14):  # unaided, so sharp a band across the top passes for eaves
             write_labelme(masks / f"{number}.json", [("wall", shapely.box(0, 0, 560, 400))])
-        geofacade.facade(folder, out, conditions="heating", components=masks)
+        geofacade.facade(folder, out, conditions="heating", components=masks, separate=True)
         with pytest.raises(InputError, match="at least 10 of each"):
             geofacade.train("bridges", out, tmp_path / "m.onnx")
         sql(

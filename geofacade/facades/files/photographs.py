@@ -21,6 +21,7 @@ from geofacade.facades.files.shot import DAMAGE, Shot, read_shot
 from geofacade.facades.files.thermogram import WallPicture, upright
 from geofacade.geo.bands import Bands
 from geofacade.geo.grid import Box
+from geofacade.geo.sheet import transform_of
 from geofacade.store.schema import PHOTOGRAPH
 
 _MOST_DECODED = 80_000_000
@@ -58,7 +59,7 @@ def read_photograph(path: Path) -> Photograph:
             raise InputError(f"{path} holds measurements, and is no photograph. Leave out --kind photo or --visible.")
         if dataset.width * dataset.height > MAX_PIXELS:
             raise InputError(f"{path} is past the limit of {MAX_PIXELS:,} pixels. Split it by wall.")
-        bands, size, is_placed = Bands.of(dataset), dataset.shape[::-1], not dataset.transform.is_identity
+        bands, size, is_placed = Bands.of(dataset), dataset.shape[::-1], not transform_of(dataset).is_identity
         is_plain = dataset.driver == "JPEG" or (max(size) <= MAX_FRAME_PX and dataset.driver != "GTiff")
         place: dict[str, Any] = (
             {"transform": dataset.transform, "crs": dataset.crs and CRS(dataset.crs.to_wkt())} if is_placed else {}

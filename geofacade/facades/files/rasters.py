@@ -27,7 +27,7 @@ from geofacade.facades.files.thermogram import NotThermalError, PhotographError,
 from geofacade.files import replacing
 from geofacade.geo.bands import Bands
 from geofacade.geo.grid import Box
-from geofacade.geo.sheet import GDAL_OPTIONS, reading
+from geofacade.geo.sheet import GDAL_OPTIONS, reading, transform_of
 
 MARK = "geofacade"
 """The tag of the files that `temperatures` and `mosaic` write."""
@@ -98,7 +98,7 @@ def read_raster(path: Path, options: Reading, *, may_be_photo: bool = False) -> 
     with opened(path) as dataset:
         if not dataset.count or dataset.dtypes[0].startswith("complex"):
             raise NotThermalError(f"{path} holds no single picture. Export the temperatures as a TIFF of one band.")
-        size, bands, is_placed = dataset.shape[::-1], Bands.of(dataset), not dataset.transform.is_identity
+        size, bands, is_placed = dataset.shape[::-1], Bands.of(dataset), not transform_of(dataset).is_identity
         if dataset.width * dataset.height > MAX_PIXELS:
             raise InputError(f"{path} is past the limit of {MAX_PIXELS:,} pixels. Split it by wall.")
         if (mark := dataset.tags().get(MARK)) == PHOTO_MOSAIC:
