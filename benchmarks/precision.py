@@ -55,9 +55,9 @@ def main(folder):
     roofs = [Inspected.of(site) for site in read_splits(SPLITS, roofs=True) if site.role == "score"]
     simulated = implanted(roofs, TESTING, 0.125, folder / "implanted.tif")
     for runtime in runtimes("buildings"):
-        for role in ("score", "tune"):
-            held_out = [site for site in sites if site.role == role and len(site.labels)]
-            samples = [run_on(site, runtime, resolution_m=0.2, workers=cores()) for site in held_out]
+        for role in ("score", "tune", "train"):
+            own = [site for site in sites if site.role == role and len(site.labels) and not site.merged]
+            samples = [run_on(site, runtime, resolution_m=0.2, workers=cores()) for site in own]
             name = f"`buildings`, {sum(len(sample.truth) for sample in samples):,} real labels ({role})"
             rows.setdefault(name, []).append(map50(with_shared_classes(samples, ignore_classes=True)))
     rows["`damage`, simulated"] = [

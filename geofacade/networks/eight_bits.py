@@ -63,13 +63,17 @@ def narrow(network: Any, ranges: Mapping[str, Sequence[float]], kernel_bits: int
             np.float32
         )
         steps = np.abs(kernel).max(axis=(1, 2, 3), keepdims=True) / (2 ** (kernel_bits - 1) - 1) + 1e-12
-        rounded = np.rint(kernel / steps) if kernel_bits == 8 else _diffused(kernel / steps)
+        rounded = np.rint(kernel / steps) if kernel_bits == 8 else _balanced(kernel / steps)
         whole = ops.convert(ops.constant(rounded.astype(np.int8)), "f32")
         node.input(1).replace_source_output(ops.multiply(whole, steps).output(0))
     network.validate_nodes_and_infer_types()
 
 
-def _diffused(kernel: Array) -> Array:
-    """Hand each weight's error on to the next, or on a plain surface the errors of such coarse steps would add up."""
-    sums = np.rint(kernel.reshape(len(kernel), -1).cumsum(axis=1, dtype=float))
-    return np.diff(sums, prepend=0).reshape(kernel.shape)
+def _balanced(kernel: Array) -> Array:
+    """Round the fewest weights the other way to keep each filter's sum, which is its answer to a plain surface."""
+    exact = kernel.reshape(len(kernel), -1)
+    errors = exact - np.rint(exact)
+    lacking = np.rint(errors.sum(axis=1, keepdims=True)).astype(int)
+    pulls = errors * np.sign(lacking).astype(np.float32)
+    is_turned = pulls > np.take_along_axis(np.sort(pulls, axis=1), -1 - np.abs(lacking), axis=1)
+    return np.asarray(np.rint(exact) + np.sign(lacking) * is_turned).reshape(kernel.shape)

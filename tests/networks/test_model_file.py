@@ -12,7 +12,7 @@ from scenes import SAMPLE
 
 import geofacade
 from geofacade import InputError
-from geofacade.networks import runtime
+from geofacade.networks import eight_bits, runtime
 from geofacade.networks.runtime import load_model, model_path
 
 
@@ -117,6 +117,12 @@ print(numpy.mean((exact(picture)[0] > 0) != (fast(picture)[0] > 0)))
 """
     older = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     assert (float(subprocess.check_output([sys.executable, "-c", script], env=older)) < 0.002) == agrees
+
+
+def test_coarse_kernels_keep_their_sums():
+    kernel = np.random.default_rng(0).normal(0, 20, (64, 32, 3, 3)).astype(np.float32)
+    errors = eight_bits._balanced(kernel) - kernel
+    assert (np.abs(errors.sum(axis=(1, 2, 3))).max() <= 0.501, np.abs(errors).max() < 0.6) == (True, True)
 
 
 def test_8_bits_agree_with_f32_on_real_roofs(real_data, tmp_path):
