@@ -70,10 +70,9 @@ def narrow(network: Any, ranges: Mapping[str, Sequence[float]], kernel_bits: int
 
 
 def _balanced(kernel: Array) -> Array:
-    """Round the fewest weights the other way to keep each filter's sum, which is its answer to a plain surface."""
-    exact = kernel.reshape(len(kernel), -1)
+    """Round a few weights the other way, to keep each channel's and each filter's answer to a plain surface."""
+    exact = kernel.reshape(*kernel.shape[:2], -1)
     errors = exact - np.rint(exact)
-    lacking = np.rint(errors.sum(axis=1, keepdims=True)).astype(int)
-    pulls = errors * np.sign(lacking).astype(np.float32)
-    is_turned = pulls > np.take_along_axis(np.sort(pulls, axis=1), -1 - np.abs(lacking), axis=1)
-    return np.asarray(np.rint(exact) + np.sign(lacking) * is_turned).reshape(kernel.shape)
+    lacking = np.diff(np.rint(errors.sum(axis=2).cumsum(axis=1)), prepend=np.float32(0))[..., None]
+    ranks = np.argsort(np.argsort(-errors * np.sign(lacking)))
+    return np.asarray(np.rint(exact) + np.sign(lacking) * (ranks < np.abs(lacking))).reshape(kernel.shape)

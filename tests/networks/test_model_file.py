@@ -122,7 +122,8 @@ print(numpy.mean((exact(picture)[0] > 0) != (fast(picture)[0] > 0)))
 def test_coarse_kernels_keep_their_sums():
     kernel = np.random.default_rng(0).normal(0, 20, (64, 32, 3, 3)).astype(np.float32)
     errors = eight_bits._balanced(kernel) - kernel
-    assert (np.abs(errors.sum(axis=(1, 2, 3))).max() <= 0.501, np.abs(errors).max() < 0.6) == (True, True)
+    assert np.abs(errors.sum(axis=(1, 2, 3))).max() <= 0.501
+    assert np.abs(errors.sum(axis=(2, 3))).max() <= 1.001
 
 
 def test_8_bits_agree_with_f32_on_real_roofs(real_data, tmp_path):
